@@ -1,0 +1,53 @@
+"""Fast scikit-learn estimators for clustering and quadratic regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skclust import metrics
+    from skclust import plot as plot
+    from skclust.kmeans import LloydKMeans, SoftKMeans, soft_assign
+    from skclust.linkage import SingleLinkage
+    from skclust.regression import QuadraticRegressor
+    from skclust.spectral import NormalizedCut, SpectralMoons, image_graph, segment_image
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LloydKMeans",
+    "NormalizedCut",
+    "QuadraticRegressor",
+    "SingleLinkage",
+    "SoftKMeans",
+    "SpectralMoons",
+    "image_graph",
+    "metrics",
+    "segment_image",
+    "soft_assign",
+]
+
+_FAMILIES = {
+    "LloydKMeans": "kmeans",
+    "SoftKMeans": "kmeans",
+    "soft_assign": "kmeans",
+    "NormalizedCut": "spectral",
+    "SpectralMoons": "spectral",
+    "image_graph": "spectral",
+    "segment_image": "spectral",
+    "SingleLinkage": "linkage",
+    "QuadraticRegressor": "regression",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a family on first use, so that a script starts only what it needs."""
+    if name in ("metrics", "plot"):
+        return import_module(f"skclust.{name}")
+    if name not in _FAMILIES:
+        raise AttributeError(f"module 'skclust' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"skclust.{_FAMILIES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
