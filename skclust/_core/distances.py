@@ -1,0 +1,182 @@
+"""The distance engine: from many rows to a set of dense targets, right to rounding.
+
+Narrow rows take direct differences in a fused kernel. Wide and sparse rows take the expansion
+``|x|^2 - 2 x.y + |y|^2``, through BLAS where they are dense. The expansion loses the digits of a
+distance that is small beside the norms, so those are taken again by direct differences.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import check_memory
+from skclust._core.rows import Rows, kernel_rows, squared_distance, typical_row, values_per_row
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points
+from skclust._core.vectors import (
+    LANES,
+    aligned_zeros,
+    convert,
+    lanes_of,
+    load,
+    load_first,
+    lowest_bit,
+    mask_bits,
+    multiply_add,
+    round_up,
+    splat,
+    store_first,
+    sum_lanes,
+)
+
+MAX_FUSED_FEATURES = 24  # GEMM wins above this.
+TILE_VALUES = 1 << 16  # A tile's rows, and its distances, each stay in the level 2 cache.
+# The expansion is trusted down to this share of the norms: five digits in float32, ten in float64.
+_TRUSTED_SHARE = {4: 1e-2, 8: 1e-5}
+
+
+def squared_distances(X: Points, Y: Points, *, root: bool = False) -> np.ndarray:
+    """Return all squared Euclidean distances, or with ``root`` the distances, in the pool."""
+    dtype = np.promote_types(X.dtype, Y.dtype)
+    (n_rows, n_features), n_targets = X.shape, Y.shape[0]
+    check_memory(
+        n_rows * n_targets * dtype.itemsize,
+        f"A table of {n_rows:,} by {n_targets:,} distances",
+        "Pass fewer rows at a time.",
+    )
+    out = np.empty((n_rows, n_targets), dtype)
+    if sparse.issparse(Y):
+        step = max(LANES, 64 * TILE_VALUES // n_features)
+        for at in range(0, n_targets, step):
+            out[:, at : at + step] = squared_distances(X, Y[at : at + step].toarray(), root=root)
+        return out
+    targets = Targets(Y, X)
+
+    def fill_chunk(start: int, stop: int) -> None:
+        for at in range(start, stop, targets.tile_rows):
+            tile = out[at : min(at + targets.tile_rows, stop)]
+            targets.fill(X, at, tile)
+            if root:
+                np.sqrt(tile, out=tile)
+
+    map_chunks(fill_chunk, n_rows, targets.nanoseconds_per_row)
+    return out
+
+
+class Targets:
+    """Dense points, laid out for measuring from rows with the layout and width of ``X``."""
+
+    def __init__(self, Y: np.ndarray, X: Points) -> None:
+        self.dtype = np.promote_types(X.dtype, Y.dtype)
+        self.points = np.ascontiguousarray(Y, self.dtype)
+        n_targets, n_features = Y.shape
+        width = values_per_row(X)
+        self.nanoseconds_per_row = (n_targets + LANES) * (width + 60) * self.dtype.itemsize / 500
+        self._is_dense = isinstance(X, np.ndarray)
+        self._is_fused = self._is_dense and n_features <= MAX_FUSED_FEATURES
+        # GEMM packs the targets anew for each tile, so a tile must not be too short.
+        self.tile_rows = max(64 if self._is_fused else 128, TILE_VALUES // int(n_targets + width))
+        if self._is_dense and not self._is_fused:
+            self._origin = typical_row(self.points)
+            self._centered, self._norms = _center(self.points, self._origin)
+        else:
+            self._columns = aligned_zeros((n_features, round_up(n_targets, LANES)), self.dtype)
+            self._columns[:, :n_targets] = Y.T
+            if not self._is_dense:
+                self._norms = np.vecdot(self.points, self.points)
+
+    def fill(self, X: Points, start: int, out: np.ndarray) -> None:
+        """Write the squared distances from ``len(out)`` rows of ``X``, on this thread."""
+        if self._is_fused:
+            _fused_distances(X, start, self._columns, out)
+            return
+        if self._is_dense:
+            centered, norms = _center(X[start : start + len(out)], self._origin)
+            np.matmul(centered, self._centered.T, out=out)
+        else:
+            norms = np.empty(len(out), self.dtype)
+            _sparse_products(kernel_rows(X), start, self._columns, out, norms)
+        trusted = _TRUSTED_SHARE[self.dtype.itemsize]
+        _expand(kernel_rows(X), start, norms, self.points, self._norms, trusted, out)
+
+
+def _center(X: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    centered, norms = np.empty(X.shape, origin.dtype), np.empty(len(X), origin.dtype)
+    _subtract_and_square(X, origin, centered, norms)
+    return centered, norms
+
+
+@kernel
+def _subtract_and_square(
+    X: np.ndarray, origin: np.ndarray, centered: np.ndarray, norms: np.ndarray
+) -> None:
+    for row in range(len(X)):
+        total = splat(origin.dtype.type(0), LANES)
+        for at in range(0, len(origin), LANES):
+            left = len(origin) - at
+            values = convert(load_first(X, (row, at), LANES, left), origin.dtype)
+            values -= load_first(origin, at, LANES, left)
+            store_first(centered, (row, at), values, left)
+            total = multiply_add(values, values, total)
+        norms[row] = sum_lanes(total)
+
+
+@kernel
+def _fused_distances(X: np.ndarray, start: int, columns: np.ndarray, out: np.ndarray) -> None:
+    n_rows, n_targets = out.shape
+    for row in range(n_rows):
+        for at in range(0, n_targets, LANES):
+            total = splat(out.dtype.type(0), LANES)
+            for feature in range(len(columns)):
+                gap = load(columns, (feature, at), LANES) - X[start + row, feature]
+                total = multiply_add(gap, gap, total)
+            store_first(out, (row, at), total, n_targets - at)
+
+
+@subkernel
+def sparse_dot(X: Rows, row: int, columns: np.ndarray, at: int) -> object:
+    """Return a sparse row's products with the ``LANES`` targets from ``at`` on."""
+    total = splat(columns.dtype.type(0), LANES)
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        total = multiply_add(load(columns, (X.indices[entry], at), LANES), X.data[entry], total)
+    return total
+
+
+@kernel
+def _sparse_products(
+    X: Rows, start: int, columns: np.ndarray, out: np.ndarray, norms: np.ndarray
+) -> None:
+    n_rows, n_targets = out.shape
+    for row in range(n_rows):
+        norm = 0.0
+        for entry in range(X.indptr[start + row], X.indptr[start + row + 1]):
+            norm += np.float64(X.data[entry]) * X.data[entry]
+        norms[row] = norm
+        for at in range(0, n_targets, LANES):
+            store_first(out, (row, at), sparse_dot(X, start + row, columns, at), n_targets - at)
+
+
+@kernel
+def _expand(
+    X: Rows,
+    start: int,
+    row_norms: np.ndarray,
+    targets: np.ndarray,
+    target_norms: np.ndarray,
+    trusted_share: float,
+    out: np.ndarray,
+) -> None:
+    """Turn the products in ``out`` into squared distances."""
+    lanes = lanes_of(out)
+    n_rows, n_targets = out.shape
+    for row in range(n_rows):
+        for at in range(0, n_targets, lanes):
+            left = n_targets - at
+            norms = load_first(target_norms, at, lanes, left) + row_norms[row]
+            distances = multiply_add(load_first(out, (row, at), lanes, left), -2, norms)
+            store_first(out, (row, at), distances, left)
+            doubtful = mask_bits(distances < norms * trusted_share)
+            while doubtful:
+                target = at + lowest_bit(doubtful)
+                out[row, target] = squared_distance(X, start + row, targets, target)
+                doubtful &= doubtful - 1

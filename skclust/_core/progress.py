@@ -1,0 +1,22 @@
+"""The progress bar that ``verbose`` turns on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Tick = Callable[[], object]
+
+
+def no_tick() -> None:
+    """Report nothing."""
+
+
+@contextmanager
+def progress(show: bool, title: str, unit: str, total: int | None = None) -> Iterator[Tick]:
+    """Yield a function that advances the bar by one step."""
+    if not show:
+        yield no_tick
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=title, unit=f" {unit}", total=total) as bar:
+        yield bar.update

@@ -1,0 +1,371 @@
+"""Explicit SIMD for kernels. The width comes from the processor that numba compiles for.
+
+Lane counts are compile-time constants: a global, a literal or ``lanes_of(array)``. An index is
+an integer or a tuple, and the lanes run along the last axis. A scalar operand fills every lane.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from skclust._core.vector_type import (
+    Vector,
+    broadcast,
+    call_llvm,
+    compare,
+    shuffle,
+    vector_among,
+)
+
+_chosen_features = getattr(numba.config, "CPU_FEATURES", None)
+FEATURES = (get_host_cpu_features() if _chosen_features is None else _chosen_features).split(",")
+# Processors with 16-byte registers run a 32-byte vector as two.
+VECTOR_BYTES = 64 if "+avx512bw" in FEATURES else 32
+LANES = VECTOR_BYTES // 4  # Of float32 and int32.
+DOUBLE_LANES = VECTOR_BYTES // 8
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_primitive: Callable[..., Any] = intrinsic(prefer_literal=True)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    buffer = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
+
+
+def round_up(count: int, multiple: int) -> int:
+    """Return the least multiple that holds ``count``."""
+    return -(-count // multiple) * multiple
+
+
+@_primitive
+def lanes_of(_: Any, array: Any) -> Any:
+    """Return how many of the array's elements fill a register."""
+    lanes = VECTOR_BYTES * 8 // array.dtype.bitwidth
+    return types.literal(lanes)(array), lambda context, *_: context.get_constant(types.intp, lanes)
+
+
+@_primitive
+def local_array(_: Any, size: Any, dtype: Any) -> Any:
+    """Return an aligned, uninitialised array of constant size on the stack."""
+    array_type = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        element = context.get_data_type(dtype.dtype)
+        data = cgutils.alloca_once(builder, element, size=size.literal_value)
+        data.align = 64
+        array = context.make_array(array_type)(context, builder)
+        itemsize = _INT64(context.get_abi_sizeof(element))
+        populate_array(array, data, [_INT64(size.literal_value)], [itemsize], itemsize, None)
+        return array._getvalue()
+
+    return array_type(size, dtype), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Any) -> Any:
+    """Emit the address of ``array[index]``, the first two arguments, for ``lanes`` elements."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, values[0])
+    if isinstance(index_type, types.BaseTuple):
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type))
+    else:
+        parts = [(values[1], index_type)]
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    if context.enable_boundscheck:
+        last = [*index[:-1], builder.add(index[-1], builder.sub(lanes, _INT64(1)))]
+        with builder.if_then(builder.icmp_signed(">", lanes, _INT64(0))):
+            for end in (index, last):
+                cgutils.get_item_pointer(context, builder, array_type, array, end, boundscheck=True)
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _first_lanes(context: Any, builder: Any, count: Any, source: Any, lanes: int) -> Any:
+    """Emit ``count`` clipped to the vector, and the mask of that many lanes."""
+    count = context.cast(builder, count, source, types.intp)
+    count = builder.select(builder.icmp_signed("<", count, _INT64(lanes)), count, _INT64(lanes))
+    limit = broadcast(context, builder, count, types.intp, Vector(types.int32, lanes))
+    return count, builder.icmp_signed("<", ir.Constant(limit.type, list(range(lanes))), limit)
+
+
+@_primitive
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Read ``lanes`` elements from ``array[index]`` on."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        pointer = builder.bitcast(address, context.get_value_type(vector).as_pointer())
+        return builder.load(pointer, align=1)
+
+    return vector(array, index, lanes), emit
+
+
+@_primitive
+def load_first(_: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
+    """Read at most ``count`` elements; the other lanes are zero."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        used, mask = _first_lanes(context, builder, values[3], count, vector.lanes)
+        result = context.get_value_type(vector)
+        address = _address(context, builder, signature, values, used)
+        pointer = builder.bitcast(address, result.as_pointer())
+        arguments = [pointer, _INT32(1), mask, ir.Constant(result, None)]
+        return call_llvm(builder, "masked.load", [result, pointer.type], result, arguments)
+
+    return vector(array, index, lanes, count), emit
+
+
+@_primitive
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write the lanes from ``array[index]`` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+
+    return (types.none(array, index, vector), emit) if array.dtype == vector.dtype else None
+
+
+@_primitive
+def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Write at most ``count`` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        used, mask = _first_lanes(context, builder, values[3], count, vector.lanes)
+        address = _address(context, builder, signature, values, used)
+        pointer = builder.bitcast(address, values[2].type.as_pointer())
+        arguments = [values[2], pointer, _INT32(1), mask]
+        call_llvm(builder, "masked.store", [values[2].type, pointer.type], ir.VoidType(), arguments)
+
+    return (types.none(array, index, vector, count), emit) if array.dtype == vector.dtype else None
+
+
+@_primitive
+def gather(_: Any, array: Any, positions: Any) -> Any:
+    """Read ``array[positions]`` from a one-dimensional array."""
+    vector = Vector(array.dtype, positions.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        for lane in map(_INT32, range(vector.lanes)):
+            position = builder.extract_element(values[1], lane)
+            index = [context.cast(builder, position, positions.dtype, types.intp)]
+            checked = context.enable_boundscheck
+            pointer = cgutils.get_item_pointer(
+                context, builder, array, source, index, False, checked
+            )
+            result = builder.insert_element(result, builder.load(pointer), lane)
+        return result
+
+    return vector(array, positions), emit
+
+
+@_primitive
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """Copy a scalar to every lane."""
+    vector = Vector(types.unliteral(value), lanes.literal_value)
+    return vector(value, lanes), lambda context, builder, _, values: broadcast(
+        context, builder, values[0], value, vector
+    )
+
+
+@_primitive
+def lane_numbers(_: Any, lanes: Any) -> Any:
+    """Return 0, 1, 2, ... as int32."""
+    vector = Vector(types.int32, lanes.literal_value)
+    return vector(lanes), lambda context, *_: ir.Constant(
+        context.get_value_type(vector), list(range(vector.lanes))
+    )
+
+
+@_primitive
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """Convert each lane to a dtype, such as ``np.float32`` or ``array.dtype``."""
+    result = Vector(dtype.dtype, vector.lanes)
+    widens = result.dtype.bitwidth > vector.dtype.bitwidth
+    instruction = {
+        (True, True): "fpext" if widens else "fptrunc",
+        (False, False): "sext" if widens else "trunc",
+        (True, False): "fptosi",
+        (False, True): "sitofp",
+    }[vector.is_float, result.is_float]
+    return result(vector, dtype), lambda context, builder, _, values: getattr(builder, instruction)(
+        values[0], context.get_value_type(result)
+    )
+
+
+@_primitive
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """Read the same bits as another dtype."""
+    result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
+    return result(vector, dtype), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
+
+
+def _lane_wise(operands: Any, emit: Callable[..., Any]) -> Any:
+    """Type and lower a function of vectors and scalars that gives a vector of the same type."""
+    vector = vector_among(operands)
+    if any(isinstance(operand, Vector) and operand != vector for operand in operands):
+        return None
+    return vector(*operands), lambda context, builder, _, values: emit(
+        builder, *(broadcast(context, builder, *pair, vector) for pair in zip(values, operands))
+    )
+
+
+def _llvm_function(name: str) -> Callable[..., Any]:
+    return lambda builder, *values: call_llvm(
+        builder, name, [values[0].type], values[0].type, values
+    )
+
+
+def _keep(symbol: str, vector: Vector) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(compare(builder, symbol, vector, a, b), a, b)
+
+
+@_primitive
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c``, fused where the processor can."""
+    return _lane_wise((a, b, c), _llvm_function("fmuladd"))
+
+
+@_primitive
+def square_root(_: Any, vector: Any) -> Any:
+    """Return each lane's square root."""
+    return _lane_wise((vector,), _llvm_function("sqrt"))
+
+
+@_primitive
+def absolute(_: Any, vector: Any) -> Any:
+    """Return each floating-point lane's magnitude."""
+    return _lane_wise((vector,), _llvm_function("fabs"))
+
+
+@_primitive
+def round_lanes(_: Any, vector: Any) -> Any:
+    """Round each lane to the nearest whole number."""
+    return _lane_wise((vector,), _llvm_function("rint"))
+
+
+@_primitive
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Return the smaller of each pair, and ``b`` if either is NaN."""
+    return _lane_wise((a, b), _keep("<", vector_among((a, b))))
+
+
+@_primitive
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """Return the larger of each pair, and ``b`` if either is NaN."""
+    return _lane_wise((a, b), _keep(">", vector_among((a, b))))
+
+
+@_primitive
+def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    """Return ``a`` where the mask holds, and ``b`` elsewhere."""
+    vector = vector_among((a, b))
+    return vector(mask, a, b), lambda context, builder, _, values: builder.select(
+        values[0], *(broadcast(context, builder, *pair, vector) for pair in zip(values[1:], (a, b)))
+    )
+
+
+def _fold(vector: Vector, combine: Callable[..., Any]) -> Any:
+    """Type and lower a reduction that halves the vector until one lane is left."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        value = values[0]
+        while half := value.type.count // 2:
+            low, high = (shuffle(builder, value, range(at, at + half)) for at in (0, half))
+            value = combine(builder, low, high)
+        return builder.extract_element(value, _INT32(0))
+
+    return vector.dtype(vector), emit
+
+
+@_primitive
+def sum_lanes(_: Any, vector: Any) -> Any:
+    """Return the sum of the lanes."""
+    return _fold(vector, ir.IRBuilder.fadd if vector.is_float else ir.IRBuilder.add)
+
+
+@_primitive
+def min_lanes(_: Any, vector: Any) -> Any:
+    """Return the smallest lane."""
+    return _fold(vector, _keep("<", vector))
+
+
+@_primitive
+def max_lanes(_: Any, vector: Any) -> Any:
+    """Return the largest lane."""
+    return _fold(vector, _keep(">", vector))
+
+
+@_primitive
+def mask_bits(_: Any, mask: Any) -> Any:
+    """Return a comparison's result as an integer, whose bit ``i`` is lane ``i``."""
+    return types.int64(mask), lambda _, builder, __, values: builder.zext(
+        builder.bitcast(values[0], ir.IntType(mask.lanes)), _INT64
+    )
+
+
+@_primitive
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit. ``bits &= bits - 1`` then clears it."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
+        values[0], cgutils.false_bit
+    )
+
+
+@_primitive
+def append_where(_: Any, array: Any, length: Any, vector: Any, mask: Any) -> Any:
+    """Write the masked lanes from ``array[length]`` on, and return the new length.
+
+    The array needs room for a whole vector there.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _, end, lanes, chosen = values
+        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        if "+avx512f" in FEATURES:
+            arguments = [lanes, address, chosen]
+            call_llvm(builder, "masked.compressstore", [lanes.type], ir.VoidType(), arguments)
+            bits = builder.zext(builder.bitcast(chosen, ir.IntType(vector.lanes)), _INT64)
+            return builder.add(end, builder.ctpop(bits))
+        count = _INT64(0)  # LLVM's own expansion branches on every lane.
+        for lane in map(_INT32, range(vector.lanes)):
+            builder.store(builder.extract_element(lanes, lane), builder.gep(address, [count]))
+            count = builder.add(count, builder.zext(builder.extract_element(chosen, lane), _INT64))
+        return builder.add(end, count)
+
+    return types.int64(array, types.int64, vector, mask), emit
+
+
+@_primitive
+def multiply_add_pairs(_: Any, a: Any, b: Any, total: Any) -> Any:
+    """Read each int32 lane of ``a`` and ``b`` as two int16, and add their dot product."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        count = 2 * total.lanes
+        left, right = (
+            builder.sext(
+                builder.bitcast(value, ir.VectorType(ir.IntType(16), count)),
+                ir.VectorType(_INT32, count),
+            )
+            for value in values[:2]
+        )
+        products = builder.mul(left, right)
+        even, odd = (shuffle(builder, products, range(first, count, 2)) for first in (0, 1))
+        return builder.add(builder.add(even, odd), values[2])
+
+    return _lane_wise((a, b, total), emit)
