@@ -1,0 +1,145 @@
+"""QuadraticRegressor against numpy.polyfit and PolynomialFeatures with LinearRegression."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+from benchmarks import datasets
+from benchmarks.case import Case, Prepared, Quality
+from skclust import QuadraticRegressor
+
+LARGE = [(5_000_000, 1), (200_000, 10), (50_000, 20)]
+MEDIUM = [(10_000, 1), (100_000, 3), (2_000, 10), (10_000, 40)]
+SMALL = [(100, 1), (100, 3)]
+CHECKED_ROWS = 2_000
+
+
+class Problem(NamedTuple):
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+
+def problem(n_rows: int, n_features: int, variant: str = "") -> Problem:
+    """A random quadratic of Gaussian features, with unit noise."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(1, 2, (n_rows, n_features))
+    if variant == "correlated":
+        X = X[:, :1] + 0.05 * X
+    if variant == "0/1 columns":
+        X[:, ::2] = X[:, ::2] > 1
+    linear, square = rng.normal(size=n_features), rng.normal(size=(n_features, n_features))
+    y = 3 + np.vecdot(X, linear + X @ square) + rng.normal(size=n_rows)
+    if variant == "float32":
+        return Problem(X.astype(np.float32), y.astype(np.float32))
+    if variant == "frame":
+        import pandas as pd
+
+        return Problem(pd.DataFrame(X).add_prefix("x"), y)
+    if variant == "50 targets":
+        return Problem(X, y[:, None] + rng.normal(size=(n_rows, 50)))
+    weights = rng.uniform(0.5, 2, n_rows) if variant == "weights" else None
+    return Problem(np.asfortranarray(X) if variant == "Fortran order" else X, y, weights)
+
+
+def fit_ours(data: Problem) -> QuadraticRegressor:
+    return QuadraticRegressor().fit(data.X, data.y, data.weights)
+
+
+def fit_ours_quietly(data: Problem) -> QuadraticRegressor:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return fit_ours(data)
+
+
+def fit_pipeline(data: Problem) -> Any:
+    pipeline = make_pipeline(PolynomialFeatures(2, include_bias=False), LinearRegression())
+    return pipeline.fit(data.X, data.y, linearregression__sample_weight=data.weights)
+
+
+def fit_polyfit(data: Problem) -> np.ndarray:
+    return np.polyfit(data.X[:, 0], data.y, 2)
+
+
+def predict(model: Any, data: Problem) -> np.ndarray:
+    if isinstance(model, np.ndarray):
+        return np.polyval(model, data.X[:, 0])
+    return model.predict(data.X)
+
+
+def training_error(data: Problem, model: Any) -> float:
+    head = Problem(data.X[:CHECKED_ROWS], data.y[:CHECKED_ROWS])
+    return np.sqrt(np.mean((predict(model, head) - head.y) ** 2))
+
+
+def correct_digits(found: np.ndarray, certified: np.ndarray) -> float:
+    return -np.log10(np.clip(np.abs(found / certified - 1).max(), 1e-15, 1))
+
+
+def coefficient_digits(data: datasets.Certified, model: Any) -> float:
+    if isinstance(model, np.ndarray):
+        return correct_digits(model[::-1], data.coefficients)
+    model = model if isinstance(model, QuadraticRegressor) else model[-1]
+    return correct_digits(np.r_[model.intercept_, model.coef_], data.coefficients)
+
+
+def our_standard_errors(data: datasets.Certified) -> np.ndarray:
+    model = QuadraticRegressor().fit(data.X, data.y)
+    return np.r_[model.intercept_stderr_, model.coef_stderr_]
+
+
+def polyfit_standard_errors(data: datasets.Certified) -> np.ndarray:
+    return np.sqrt(np.polyfit(data.X[:, 0], data.y, 2, cov=True)[1].diagonal())[::-1]
+
+
+def accuracy_cases() -> Iterator[Case]:
+    case = partial(Case, "Pontius", data=datasets.pontius, quick=True)
+
+    def on_pontius(fit: Any) -> Any:
+        return lambda data: fit(Problem(data.X, data.y))
+
+    yield case(
+        "coefficients",
+        ours=on_pontius(fit_ours),
+        beside={"scikit-learn": on_pontius(fit_pipeline), "numpy": on_pontius(fit_polyfit)},
+        quality=Quality("correct digits", coefficient_digits),
+    )
+    yield case(
+        "standard errors",
+        ours=our_standard_errors,
+        beside={"numpy": polyfit_standard_errors},
+        quality=Quality("correct digits", lambda data, e: correct_digits(e, data.standard_errors)),
+    )
+
+
+def speed_cases(title: str, n_rows: int, n_features: int, variant: str = "") -> Iterator[Case]:
+    case = partial(
+        Case,
+        name=f"{n_rows:,} x {n_features} {variant}".strip(),
+        data=partial(problem, n_rows, n_features, variant),
+        quick=n_rows * n_features**2 < 1e6,
+    )
+    ours = fit_ours_quietly if variant == "0/1 columns" else fit_ours
+    peers = {"scikit-learn": fit_pipeline} | ({"numpy": fit_polyfit} if n_features == 1 else {})
+    yield case(f"fit, {title}", ours=ours, peers=peers, quality=Quality("RMSE", training_error))
+    yield case(
+        f"predict, {title}",
+        ours=Prepared(ours, predict),
+        peers={name: Prepared(fit, predict) for name, fit in peers.items()},
+    )
+
+
+def cases() -> Iterator[Case]:
+    yield from accuracy_cases()
+    for title, shapes in {"large": LARGE, "medium": MEDIUM, "small": SMALL}.items():
+        for shape in shapes:
+            yield from speed_cases(title, *shape)
+    for variant in ("float32", "Fortran order", "frame", "weights", "50 targets"):
+        yield from speed_cases("other inputs", 200_000, 10, variant)
+    for variant in ("correlated", "0/1 columns"):
+        yield from speed_cases("other inputs", 50_000, 20, variant)

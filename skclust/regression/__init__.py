@@ -1,0 +1,5 @@
+"""Least squares on the terms up to degree two."""
+
+from skclust.regression.estimator import QuadraticRegressor
+
+__all__ = ["QuadraticRegressor"]

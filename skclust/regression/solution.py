@@ -1,0 +1,113 @@
+"""From a summary to the coefficients and their uncertainty, through the SVD."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from skclust._core.compilation import kernel
+from skclust._core.threads import single_threaded_blas
+from skclust.regression.summary import Summary, refuse_magnitudes
+from skclust.regression.terms import unscale
+
+# Singular values below this share of the largest are taken for rounding. It does not grow with the
+# rows, so that weights equal repeated rows.
+RANK_TOLERANCE = 1e-12
+# One feature's count of distinct values bounds its rank exactly, so no margin is needed there.
+ONE_FEATURE_TOLERANCE = float(np.finfo(np.float64).eps)
+MAX_SCALE = 1e153  # Above this, the coefficient of a square underflows.
+MAX_SERIAL_TERMS = 32  # LAPACK starts no threads for these, so BLAS need not be held.
+
+
+class Solution(NamedTuple):
+    """The least-squares solution. Coefficients have a row a target, and the constant first."""
+
+    coefficients: np.ndarray  # In the user's units.
+    scaled: np.ndarray  # Of the scaled targets on the scaled terms.
+    singular: np.ndarray
+    root: np.ndarray  # root.T @ root is the pseudo-inverse of A^T W A. A row for each unit of rank.
+    mean_squares: np.ndarray  # Of the scaled residuals.
+
+
+def solve(summary: Summary, fit_intercept: bool) -> Solution:
+    """Return the solution whose scaled coefficients have the least norm."""
+    if len(summary.factor) <= MAX_SERIAL_TERMS:
+        return _solve(summary, summary.factor, fit_intercept)
+    with single_threaded_blas():
+        # With fewer rows than terms most of the factor is zero, and the SVD can skip that.
+        used = summary.factor.any(axis=1)
+        solution = _solve(summary, summary.factor[used], fit_intercept)
+    n_missing = len(used) - (not fit_intercept) - len(solution.singular)
+    return solution._replace(singular=np.pad(solution.singular, (0, n_missing)))
+
+
+def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solution:
+    n_terms, first = len(summary.factor), 0 if fit_intercept else 1
+    targets = factor[:, n_terms:].T
+    left, singular, right = _svd(factor[:, first:n_terms])
+    rank = _rank(singular, summary, fit_intercept)
+
+    root = np.zeros((rank, n_terms))
+    np.divide(right[:rank], singular[:rank, None], out=root[:, first:])
+    projected = targets.dot(left[:, :rank])
+    scaled = projected.dot(root)
+    mean_squares = summary.leftover
+    if rank < len(factor):
+        mean_squares = mean_squares + np.square(targets - projected @ left[:, :rank].T).sum(axis=1)
+
+    coefficients = np.zeros(scaled.shape)
+    unscale(scaled, summary.scaling[: summary.n_features], coefficients)
+    if not _unscale_targets(coefficients, summary.scaling):
+        refuse_magnitudes()
+    return Solution(coefficients, scaled, singular * math.sqrt(summary.weight), root, mean_squares)
+
+
+def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    left, singular, right, failed = linalg.lapack.dgesdd(matrix, 1, full_matrices=0)
+    if failed:  # Divide and conquer can fail to converge where QR iteration does not.
+        return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return left, singular, right
+
+
+def _rank(singular: np.ndarray, summary: Summary, fit_intercept: bool) -> int:
+    values, tolerance = singular.tolist(), RANK_TOLERANCE
+    if summary.n_features == 1:
+        *_, low, high, n_distinct = summary.scaling.item(0)
+        zero_is_lost = not fit_intercept and n_distinct < 3 and 0 in (low, high)
+        values, tolerance = values[: int(n_distinct) - zero_is_lost], ONE_FEATURE_TOLERANCE
+    while values and values[-1] <= tolerance * values[0]:
+        values.pop()
+    return len(values)
+
+
+@kernel
+def _unscale_targets(coefficients: np.ndarray, scaling: np.ndarray) -> bool:
+    """Bring each row to its target's units, and say whether float64 holds the result."""
+    n_features = len(scaling) - len(coefficients)
+    poison = 0.0
+    for row in range(len(coefficients)):
+        for term in range(coefficients.shape[1]):
+            coefficients[row, term] *= scaling[n_features + row].scale
+            poison += 0 * coefficients[row, term]
+        coefficients[row, 0] += scaling[n_features + row].center
+    for feature in range(n_features):
+        poison += scaling[feature].scale > MAX_SCALE
+    return poison == 0
+
+
+def noise_levels(summary: Summary, solution: Solution) -> np.ndarray:
+    """Estimate each target's noise, as a standard deviation. NaN with no degrees of freedom."""
+    freedom = summary.weight - len(solution.root)
+    # Fractional weights that sum to the rank leave a rounding error, not a degree of freedom.
+    inflation = summary.weight / freedom if freedom > RANK_TOLERANCE * summary.weight else np.nan
+    scales = summary.scaling["scale"][summary.n_features :]
+    return scales * np.sqrt(solution.mean_squares * inflation)
+
+
+def standard_errors(summary: Summary, solution: Solution) -> np.ndarray:
+    """Return the standard error of each coefficient, in the user's units."""
+    root = np.zeros(solution.root.shape)
+    unscale(solution.root, summary.scaling[: summary.n_features], root)
+    norms = np.hypot.reduce(root, initial=0)  # A sum of squares could overflow.
+    return np.outer(noise_levels(summary, solution) / math.sqrt(summary.weight), norms)

@@ -1,0 +1,133 @@
+"""All that least squares needs to know of some rows, in a size that does not depend on them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from skclust._core.blocks import Block
+from skclust._core.memory import check_memory
+from skclust._core.threads import map_tasks
+from skclust._core.validation import largest_magnitude
+from skclust.regression import gram, householder
+from skclust.regression.scaling import SCALING, measure, pool
+from skclust.regression.terms import PIECE_VALUES, count_terms, rescale_designs, transposed
+
+MIN_GRAM_TERMS = 100  # Below this, reflections are as fast.
+ROWS_PER_TERM = 64  # Pieces this tall make their merges a small part of the work.
+MIN_PIECE_FLOPS, MAX_PIECE_FLOPS = 2e7, 2e10  # Worth a thread; soon enough to stop for Ctrl-C.
+MAX_WAVE, WAVE_VALUES = 32, 1 << 19  # Bounds on the summaries that wait to be merged.
+PEAK_FACTORS = 12  # The peak memory of a fit, in matrices the size of the factor.
+
+
+class Summary(NamedTuple):
+    """Rows reduced to a factor ``F`` of their scaled design ``A`` and targets ``Y``.
+
+    ``F^T F`` has the same blocks ``A^T W A`` and ``A^T W Y`` as the data, with W summing to 1.
+    """
+
+    n_features: int
+    weight: float
+    scaling: np.ndarray  # The features, then the targets.
+    factor: np.ndarray
+    leftover: np.ndarray
+
+
+def check_size(n_features: int) -> None:
+    """Refuse more terms than memory can hold."""
+    n_terms = count_terms(n_features)
+    if n_terms > MIN_GRAM_TERMS:
+        check_memory(
+            8 * PEAK_FACTORS * n_terms**2,
+            f"A quadratic in {n_features:,} features has {n_terms:,} terms. Fitting it",
+            "Use fewer features, for example after PCA or feature selection.",
+        )
+
+
+def summarise(block: Block, centered: bool) -> Summary | None:
+    """Summarise a block in pieces, in the pool. Rows with no weight at all give None."""
+    assert block.y is not None
+    n_rows, n_features = block.X.shape
+    n_terms = count_terms(n_features)
+    n_pieces = _count_pieces(n_rows, n_terms, n_features + block.y.size // n_rows)
+    if n_pieces == 1 and n_terms < MIN_GRAM_TERMS:  # No BLAS for the pool to hold.
+        return _summarise_piece(block, 0, n_rows, centered)
+
+    def summarise_piece(piece: int) -> Summary | None:
+        start, stop = n_rows * piece // n_pieces, n_rows * (piece + 1) // n_pieces
+        return _summarise_piece(block, start, stop, centered)
+
+    wave = min(MAX_WAVE, max(4, WAVE_VALUES // n_terms**2))
+    total = None
+    for first in range(0, n_pieces, wave):
+        total = merge(total, *map_tasks(summarise_piece, range(n_pieces)[first : first + wave]))
+    return total
+
+
+def _count_pieces(n_rows: int, n_terms: int, n_variables: int) -> int:
+    """Cut by the shape alone, so that the rounding does not depend on the thread count."""
+    flops = n_terms * (n_terms + n_variables)
+    in_cache = min(PIECE_VALUES / n_variables, MIN_PIECE_FLOPS / flops)
+    worth_merging = max(min(ROWS_PER_TERM * n_terms, MAX_PIECE_FLOPS / flops), 2 * n_terms)
+    n_pieces = math.ceil(n_rows / max(in_cache, worth_merging))
+    return n_pieces + n_pieces % 2 if n_pieces > 1 else 1
+
+
+def _summarise_piece(block: Block, start: int, stop: int, centered: bool) -> Summary | None:
+    table = _table_of(block, start, stop)
+    if table.size == 0:
+        return None
+    scaling = np.empty(len(table) - 1, SCALING)
+    weight = measure(table, centered, scaling)
+    if math.isnan(weight):
+        largest_magnitude(block.X, "QuadraticRegressor")
+        refuse_magnitudes()
+    n_features = block.X.shape[1]
+    n_terms = count_terms(n_features)
+    method = gram if MIN_GRAM_TERMS <= n_terms <= table.shape[1] else householder
+    factor, leftover = method.factor_table(table, scaling, n_features, weight, n_terms)
+    return Summary(n_features, weight, scaling, factor, leftover)
+
+
+def _table_of(block: Block, start: int, stop: int) -> np.ndarray:
+    """Return a row for each feature and target, and one of weights, without weightless samples."""
+    X, weights, y, _ = block
+    assert y is not None
+    n_features = X.shape[1]
+    table = np.empty((n_features + y.size // len(y) + 1, stop - start))
+    table[:n_features] = transposed(X, start, stop)
+    table[n_features:-1] = y[start:stop].T
+    table[-1] = 1.0 if weights is None else weights[start:stop]
+    if weights is None or table[-1].all():
+        return table
+    largest_magnitude(table, "QuadraticRegressor")  # NaN is an error even in a weightless row.
+    return table.compress(table[-1] > 0, axis=1)
+
+
+def refuse_magnitudes() -> NoReturn:
+    """Raise the error for finite data whose fit float64 cannot hold."""
+    raise ValueError(
+        "X, y or sample_weight has values so large or so small that the coefficients are beyond "
+        "the range of float64: rescale them."
+    )
+
+
+def merge(*summaries: Summary | None) -> Summary | None:
+    """Return the summary of all the rows behind some summaries."""
+    parts: Sequence[Summary] = [part for part in summaries if part is not None]
+    if len(parts) <= 1:
+        return parts[0] if parts else None
+    n_features = parts[0].n_features
+    weight = sum(part.weight for part in parts)
+    shares = np.array([part.weight / weight for part in parts])
+    old = np.frombuffer(b"".join(part.scaling for part in parts), SCALING).reshape(len(parts), -1)
+    scaling = pool(old, shares)
+
+    stack = rescale_designs(np.array([part.factor for part in parts]), old, scaling, n_features)
+    stack *= np.sqrt(shares)[:, None, None]
+    ratios = old["scale"][:, n_features:] * scaling["gain"][n_features:]
+    leftover = shares @ (ratios**2 * [part.leftover for part in parts])
+    factor = np.zeros_like(parts[0].factor)
+    householder.absorb(stack.reshape(-1, factor.shape[1]).T, factor, leftover)
+    return Summary(n_features, weight, scaling, factor, leftover)
