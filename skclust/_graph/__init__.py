@@ -1,0 +1,1 @@
+"""Weighted graphs: how they are built from points, solved, cut and scored."""

@@ -1,0 +1,127 @@
+"""Few weighted points that stand for many rows."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.blocks import Block, Blocks
+from skclust._core.distinct import distinct_rows
+from skclust._core.neighbors import nearest_neighbors
+from skclust._core.rows import dense_rows
+from skclust._core.validation import Points
+from skclust._graph.samples import gather, stack_rows
+
+MAX_KEPT_ROWS = 20_000
+_SAMPLED_PER_REMOTE = 40  # Room for the small, remote groups that a sample would miss.
+
+
+class Representatives(NamedTuple):
+    """Distinct points, each for some rows."""
+
+    points: Points
+    masses: np.ndarray  # How many rows.
+    spreads: np.ndarray  # The mean squared distance that is taken to lie between two of them.
+
+
+class _Remote(NamedTuple):
+    """The rows that lie farthest from their nearest landmark."""
+
+    rows: Points
+    masses: np.ndarray
+    squares: np.ndarray
+    owners: np.ndarray
+
+
+class _Tally(NamedTuple):
+    """What some rows add to the landmarks nearest to them."""
+
+    masses: np.ndarray
+    squares: np.ndarray
+    remote: _Remote
+
+
+def represent(
+    blocks: Blocks, n_clusters: int, seed: int
+) -> tuple[Representatives, np.ndarray | None]:
+    """Return the distinct rows and which of them each row is, or landmarks if rows are many."""
+    most = max(MAX_KEPT_ROWS, 2 * n_clusters)
+    if blocks.n_rows > most:
+        return landmarks(blocks, most, np.random.default_rng(seed)), None
+    X = blocks.whole.X if blocks.whole else gather(blocks, np.arange(blocks.n_rows))
+    first, inverse, counts = distinct_rows(X)
+    return Representatives(X[first], counts.astype(np.float64), np.zeros(len(first))), inverse
+
+
+def resolution(nodes: Representatives) -> float:
+    """Return the narrowest width at which neighbouring landmarks are joined as their rows are.
+
+    With many features, good widths lie far below the distance between neighbours.
+    """
+    return float(4 * np.sqrt(np.median(nodes.spreads)) / nodes.points.shape[1])
+
+
+def landmarks(blocks: Blocks, count: int, rng: np.random.Generator) -> Representatives:
+    """Return sampled rows, weighted by the rows nearest to each, and the rows they cover worst.
+
+    It takes two passes, and the result does not depend on how the rows are cut into blocks.
+    """
+    sample = gather(blocks, np.sort(rng.choice(blocks.n_rows, count, replace=False)))
+    sample = sample[distinct_rows(sample).first]
+    n_remote = count // _SAMPLED_PER_REMOTE
+    masses, squares, remote = blocks.summarise(
+        partial(_tally, sample, n_remote), partial(_merge_tallies, n_remote)
+    )
+    np.subtract.at(masses, remote.owners, remote.masses)
+    np.subtract.at(squares, remote.owners, remote.masses * remote.squares)
+    points = stack_rows([sample, remote.rows])
+    first, inverse, _ = distinct_rows(points)
+    masses = np.bincount(inverse, np.concatenate([masses, remote.masses]))
+    squares = np.bincount(inverse[: len(squares)], np.maximum(squares, 0), len(first))
+    return Representatives(points[first], masses, squares / np.maximum(masses - 1, 1))
+
+
+def grid_cells(nodes: Representatives, side: float, min_cells: int) -> Representatives:
+    """Merge the nodes in each cell of a grid, which is made finer until it has enough cells.
+
+    Masses at the cells' centroids are a quadrature rule for a kernel that is no narrower than
+    a cell. The rule needs no correction for the spread inside a cell.
+    """
+    points = dense_rows(nodes.points, slice(None)).astype(np.float64, copy=False)
+    offsets = points - points.min(axis=0)
+    extent = offsets.max()
+    side = min(side, extent / min_cells ** (1 / points.shape[1]))
+    while len(points) > min_cells and side > extent * np.finfo(np.float64).eps:
+        first, cells, _ = distinct_rows(np.floor(offsets / side))
+        if len(first) >= min_cells:
+            masses = np.bincount(cells, nodes.masses)
+            sums = np.column_stack([np.bincount(cells, nodes.masses * x) for x in points.T])
+            return Representatives(sums / masses[:, None], masses, np.zeros(len(first)))
+        side /= max(1.2, (min_cells / len(first)) ** (1 / points.shape[1]))
+    return nodes
+
+
+def _tally(sample: Points, n_remote: int, block: Block) -> _Tally:
+    distances, indices = nearest_neighbors(sample, 1, block.X)
+    squares, owners = distances[:, 0] ** 2, indices[:, 0]
+    masses = np.ones(len(owners)) if block.weights is None else block.weights
+    return _Tally(
+        np.bincount(owners, masses, sample.shape[0]),
+        np.bincount(owners, masses * squares, sample.shape[0]),
+        _farthest(_Remote(block.X, masses, squares, owners), n_remote),
+    )
+
+
+def _merge_tallies(n_remote: int, a: _Tally, b: _Tally) -> _Tally:
+    rows = stack_rows([a.remote.rows, b.remote.rows])
+    both = _Remote(rows, *map(np.concatenate, zip(a.remote[1:], b.remote[1:])))
+    return _Tally(a.masses + b.masses, a.squares + b.squares, _farthest(both, n_remote))
+
+
+def _farthest(remote: _Remote, count: int) -> _Remote:
+    """Keep up to ``count`` rows that are not landmarks, farthest first, then earliest first."""
+    rank = max(len(remote.squares) - count - 1, 0)
+    bar = np.partition(remote.squares, rank)[rank] if rank else 0
+    kept = np.flatnonzero((remote.squares >= bar) & (remote.squares > 0))
+    kept = kept[np.argsort(-remote.squares[kept], kind="stable")[:count]]
+    return _Remote(*(field[kept] for field in remote))
