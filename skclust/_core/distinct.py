@@ -1,9 +1,17 @@
 """Find the distinct rows of a dense or sparse matrix."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.rows import Rows, by_layout, kernel_rows, values_per_row
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points, as_points
+
+_SMALL = 256  # Up to this many rows, a dict is quick enough and compiles nothing.
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which scatters bits well.
+_HALF = np.uint64(32)
 
 
 class DistinctRows(NamedTuple):
@@ -14,17 +22,99 @@ class DistinctRows(NamedTuple):
     counts: np.ndarray  # the rows in each group
 
 
-def distinct_rows(X: Any) -> DistinctRows:
-    """Group the equal rows of a dense array or CSR matrix; -0.0 equals 0.0."""
-    groups: dict[bytes, int] = {}
-    if sparse.issparse(X):
+def distinct_rows(X: Points) -> DistinctRows:
+    """Group the equal rows of a dense array or sparse matrix; -0.0 equals 0.0."""
+    X = as_points(X)
+    n_rows = X.shape[0]
+    if isinstance(X, np.ndarray):
+        if n_rows <= _SMALL:
+            return _distinct_by_dict(X)
+    elif not X.data.all():
         X = X.copy()
-        X.sum_duplicates()
         X.eliminate_zeros()
-        spans = zip(X.indptr[:-1], X.indptr[1:])
-        keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
-    else:
-        keys = (row.tobytes() for row in X + 0.0)
-    inverse = np.array([groups.setdefault(key, len(groups)) for key in keys], dtype=np.intp)
-    _, first, counts = np.unique(inverse, return_index=True, return_counts=True)
-    return DistinctRows(first, inverse, counts)
+    rows, hashes = kernel_rows(X), np.empty(n_rows, np.uint64)
+    map_chunks(lambda a, b: _hash_rows(rows, a, b, hashes), n_rows, 2 + values_per_row(X) / 2)
+    ordered = np.sort(hashes)  # Far quicker than filling a table, and it mostly settles the matter.
+    if not (ordered[1:] == ordered[:-1]).any():
+        return DistinctRows(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, np.intp))
+    table = np.full(2 << n_rows.bit_length(), -1, np.int32)
+    first, inverse = np.empty(n_rows, np.intp), np.empty(n_rows, np.intp)
+    n_groups = _group_rows(rows, hashes, table, first, inverse)
+    return DistinctRows(first[:n_groups], inverse, np.bincount(inverse))
+
+
+def _distinct_by_dict(X: np.ndarray) -> DistinctRows:
+    keys = (X + 0.0).view(f"V{X.shape[1] * X.itemsize}").ravel().tolist()
+    leaders: dict[bytes, int] = {}
+    leader_of_row = [leaders.setdefault(key, row) for row, key in enumerate(keys)]
+    first = np.array(list(leaders.values()))
+    inverse = np.searchsorted(first, leader_of_row)
+    return DistinctRows(first, inverse, np.bincount(inverse))
+
+
+@subkernel
+def _scramble(value: float, feature: int) -> np.uint64:
+    """Hash one entry. A row's hash is the sum, which vectorises."""
+    bits = np.float64(value + 0.0).view(np.uint64) + np.uint64(feature) * _ODD
+    bits = (bits ^ (bits >> _HALF)) * _ODD
+    bits = (bits ^ (bits >> _HALF)) * _ODD
+    return bits ^ (bits >> _HALF)
+
+
+def _dense_hash(X: Rows, row: int) -> np.uint64:
+    total = np.uint64(0)
+    for feature in range(X.shape[1]):
+        total += _scramble(X[row, feature], feature)
+    return total
+
+
+@by_layout(_dense_hash)
+def _hash(X: Rows, row: int) -> np.uint64:
+    total = np.uint64(0)
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        total += _scramble(X.data[entry], X.indices[entry])
+    return total
+
+
+def _dense_equal(X: Rows, row: int, other: int) -> bool:
+    equal = True
+    for feature in range(X.shape[1]):
+        equal &= X[row, feature] == X[other, feature]
+    return equal
+
+
+@by_layout(_dense_equal)
+def _equal(X: Rows, row: int, other: int) -> bool:
+    start, stop, shift = X.indptr[row], X.indptr[row + 1], X.indptr[other] - X.indptr[row]
+    if X.indptr[other + 1] != stop + shift:
+        return False
+    equal = True
+    for at in range(start, stop):
+        equal &= (X.indices[at] == X.indices[at + shift]) & (X.data[at] == X.data[at + shift])
+    return equal
+
+
+@kernel
+def _hash_rows(X: Rows, start: int, stop: int, hashes: np.ndarray) -> None:
+    for row in range(start, stop):
+        hashes[row] = _hash(X, row)
+
+
+@kernel
+def _group_rows(
+    X: Rows, hashes: np.ndarray, table: np.ndarray, first: np.ndarray, inverse: np.ndarray
+) -> int:
+    """Look each row up in a table of first rows, with linear probing. Return the group count."""
+    n_groups, mask = 0, len(table) - 1
+    for row in range(len(hashes)):
+        slot = np.int64(hashes[row]) & mask
+        while table[slot] >= 0:
+            other = table[slot]
+            if hashes[other] == hashes[row] and _equal(X, row, other):
+                inverse[row] = inverse[other]
+                break
+            slot = (slot + 1) & mask
+        else:
+            table[slot], first[n_groups], inverse[row] = row, row, n_groups
+            n_groups += 1
+    return n_groups

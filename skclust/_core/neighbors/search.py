@@ -1,10 +1,26 @@
-"""Exact Euclidean nearest neighbours."""
+"""Exact nearest neighbours, by the method that suits the data."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
+
+from skclust._core.compilation import kernel
+from skclust._core.memory import check_memory
+from skclust._core.neighbors.costs import NO_GROUP, NO_LIMITS, ROW_SHIFT, SQUARES, Found
+from skclust._core.neighbors.metrics import compiled_metric, directions, to_distances
+from skclust._core.neighbors.packets import TreeSearch
+from skclust._core.neighbors.screen import ScreenedSearch
+from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, distance_table, is_tiny
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points, as_points
+
+Search = TreeSearch | ScreenedSearch
+
+MAX_TREE_FEATURES = 48  # Above this, float32 products beat what a tree can prune.
+_DENSE_ENOUGH = 4  # Sparse rows that store one value in this many are hardly smaller than dense.
+_NARROW = 16  # Nor are rows of this many features larger than their lists of neighbours.
 
 
 class Neighbors(NamedTuple):
@@ -14,19 +30,101 @@ class Neighbors(NamedTuple):
     indices: np.ndarray  # intp, (n_queries, n_neighbors)
 
 
-def nearest_neighbors(X: Any, n_neighbors: int, queries: Any = None) -> Neighbors:
-    """Find each query's nearest rows of X; ties go to the lowest index.
+def nearest_neighbors(
+    X: Points, n_neighbors: int, queries: Points | None = None, metric: Any = "euclidean"
+) -> Neighbors:
+    """Find each query's nearest rows of ``X``, exactly; ties go to the lowest index.
 
-    Without queries, each row of X is a query and is not its own neighbour.
+    Without queries, each row of ``X`` is a query and is not its own neighbour. A query's result
+    does not depend on the other queries. ``metric`` is any that ``cdist`` takes, or "manhattan".
     """
-    Q = X if queries is None else queries
-    distances = np.empty((Q.shape[0], n_neighbors))
-    indices = np.empty((Q.shape[0], n_neighbors), dtype=np.intp)
-    for start in range(0, Q.shape[0], 256):
-        rows = slice(start, start + 256)
-        block = cdist(*(A.toarray() if sparse.issparse(A) else A for A in (Q[rows], X)))
-        if queries is None:
-            np.fill_diagonal(block[:, start:], np.inf)
-        indices[rows] = np.argsort(block, axis=1, kind="stable")[:, :n_neighbors]
-        distances[rows] = np.take_along_axis(block, indices[rows], axis=1)
-    return Neighbors(distances, indices)
+    X = as_points(X)
+    n_queries = X.shape[0] if queries is None else queries.shape[0]
+    if not 0 < n_neighbors <= (available := X.shape[0] - (queries is None)):
+        raise ValueError(f"n_neighbors must be from 1 to {available}, got {n_neighbors}.")
+    purpose = f"Finding {n_neighbors:,} neighbours for each of {n_queries:,} rows"
+    check_memory(16 * n_queries * n_neighbors, purpose, "Ask for fewer neighbours.")
+    shape = n_queries, n_neighbors
+    result = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+    if n_queries == 0:
+        return result
+    if queries is not None:
+        queries = as_points(queries)
+        if queries.shape[1] != X.shape[1]:
+            raise ValueError(f"The queries have {queries.shape[1]} features, not {X.shape[1]}.")
+    compiled = compiled_metric(metric, X.shape[1])
+    if compiled is None:
+        _sort_tables(X, queries, lambda A, B: distance_table(A, B, metric), result)
+        return result
+    if metric == "cosine":
+        X, queries = directions(X), None if queries is None else directions(queries)
+    if queries is None and is_tiny(X):
+        _sort_tables(X, None, lambda A, B: cost_table(A, B, compiled.kind), result)
+    else:
+        _search_all(make_search(X, compiled.kind, n_queries), queries, result)
+    to_distances(result.distances, compiled)
+    return result
+
+
+def make_search(X: Points, kind: int, n_queries: int) -> Search:
+    """Prepare for this many queries. Their count changes the set-up, and never a result's bits."""
+    n_rows, n_features = X.shape
+    if sparse.issparse(X):
+        if n_features > _NARROW and n_rows * n_features > _DENSE_ENOUGH * X.nnz:
+            return ScreenedSearch(X, kind, n_queries)
+        X = X.toarray()
+    is_wide = kind == SQUARES and n_features > MAX_TREE_FEATURES
+    return (ScreenedSearch if is_wide else TreeSearch)(X, kind, n_queries)
+
+
+def _search_all(search: Search, queries: Points | None, result: Neighbors) -> None:
+    n_queries, k = result.indices.shape
+    if queries is None:
+        source, order, targets = search.points, np.arange(n_queries), search.keys >> ROW_SHIFT
+        search.set_groups(groups := order)
+    else:
+        source, order = queries, search.arrange(queries).astype(np.intp, copy=False)
+        targets, groups = order, np.full(n_queries, NO_GROUP)
+
+    def search_chunk(start: int, stop: int) -> None:
+        found = search.search(source, order[start:stop], groups[start:stop], k, NO_LIMITS)
+        _scatter(found, targets[start:stop], result)
+
+    cost = search.nanoseconds_per_query + 10 * k
+    map_chunks(search_chunk, n_queries, cost, search.least_queries)
+
+
+@kernel
+def _scatter(found: Found, targets: np.ndarray, result: Neighbors) -> None:
+    for query, target in enumerate(targets):
+        for rank in range(found.keys.shape[1]):
+            result.distances[target, rank] = found.costs[query, rank]
+            result.indices[target, rank] = found.keys[query, rank] >> ROW_SHIFT
+
+
+def _sort_tables(
+    X: Points, queries: Points | None, measure: Callable[..., np.ndarray], result: Neighbors
+) -> None:
+    """Measure a few queries against all rows at a time, and sort."""
+    n_queries, k = result.indices.shape
+    step = max(1, TABLE_VALUES // X.shape[0])
+
+    def sort_chunk(start: int, stop: int) -> None:
+        for at in range(start, stop, step):
+            rows = slice(at, min(at + step, stop))
+            table = measure((X if queries is None else queries)[rows], X)
+            if queries is None:
+                np.fill_diagonal(table[:, at:], np.inf)
+            best = table.argmin(axis=1)[:, None] if k == 1 else _least_columns(table, k)
+            result.indices[rows] = best
+            result.distances[rows] = np.take_along_axis(table, best, axis=1)
+
+    map_chunks(sort_chunk, n_queries, X.shape[0] * (X.shape[1] + 5))
+
+
+def _least_columns(table: np.ndarray, k: int) -> np.ndarray:
+    """Return the first ``k`` columns of a stable sort of each row, without sorting it all."""
+    kth = np.partition(table, k - 1, axis=1)[:, k - 1, None]
+    rows, columns = np.nonzero(table <= kth)
+    columns = columns[np.lexsort((table[rows, columns], rows))]
+    return columns[np.searchsorted(rows, np.arange(len(table)))[:, None] + np.arange(k)]

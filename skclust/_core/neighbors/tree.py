@@ -1,0 +1,196 @@
+"""Build a k-d tree whose leaves each fill one packet of vector lanes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.neighbors.costs import make_keys
+from skclust._core.threads import map_chunks, map_tasks
+from skclust._core.vectors import (
+    DOUBLE_LANES,
+    load_first,
+    local_array,
+    lowest_bit,
+    mask_bits,
+    max_lanes,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    store,
+    store_first,
+)
+
+LEAF_SIZE = 16
+START, STOP, RIGHT, AXIS, LOWEST_KEY = range(5)  # The columns of Tree.nodes.
+_SAMPLE_SIZE = 64  # Rows that choose a split.
+_LEAST_SHARE = 8  # Each child gets at least an eighth of the leaves, which bounds the depth.
+_SUBTREES = 8  # About this many are shared out among the threads,
+_LEAST_SUBTREE = 4096  # if they have this many rows.
+
+
+class Tree(NamedTuple):
+    """Nodes in preorder, so a left child follows its parent. Each covers a run of points."""
+
+    points: np.ndarray  # float64, in the order of the leaves
+    keys: np.ndarray
+    nodes: np.ndarray
+    lows: np.ndarray  # The corners of each node's bounding box.
+    highs: np.ndarray
+
+
+def build_tree(X: np.ndarray) -> Tree:
+    """Return the tree of a float64 array."""
+    rows, nodes = sort_into_leaves(X)
+    lows, highs = np.empty((2, len(nodes), X.shape[1]))
+    tree = Tree(np.empty_like(X), make_keys(rows), nodes, lows, highs)
+    map_chunks(
+        lambda a, b: np.take(X, rows[a:b], axis=0, out=tree.points[a:b], mode="clip"),
+        len(X),
+        2 + X.shape[1] / 2,
+    )
+    _fit_boxes(*tree)
+    return tree
+
+
+def single_leaf(X: np.ndarray) -> Tree:
+    """Return a tree that costs nothing to build, and whose search visits every row."""
+    nodes = np.array([[0, len(X), 0, 0, 0]], np.int64)
+    everywhere = np.full((1, X.shape[1]), np.inf)
+    return Tree(X, make_keys(np.arange(len(X))), nodes, -everywhere, everywhere)
+
+
+def sort_into_leaves(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in an order that keeps near ones together, and the nodes over them."""
+    rows, values = np.arange(len(X), dtype=np.int32), np.empty(len(X))
+    nodes = np.zeros((_count_nodes(len(X)), LOWEST_KEY + 1), np.int64)
+    nodes[0, STOP] = len(X)
+    largest_task = max(len(X) // _SUBTREES, _LEAST_SUBTREE)
+
+    def grow(node: int) -> list[int]:
+        size = nodes[node, STOP] - nodes[node, START]
+        is_task = size <= largest_task
+        _split_nodes(X, rows, values, nodes, node, node + (_count_nodes(size) if is_task else 1))
+        return [] if is_task else [node + 1, nodes[node, RIGHT]]
+
+    waiting = grow(0)
+    while waiting:
+        waiting = [child for children in map_tasks(grow, waiting) for child in children]
+    return rows, nodes
+
+
+def _count_nodes(n_rows: int) -> int:
+    return 2 * -(-n_rows // LEAF_SIZE) - 1
+
+
+@kernel
+def _split_nodes(
+    X: np.ndarray, rows: np.ndarray, values: np.ndarray, nodes: np.ndarray, first: int, last: int
+) -> None:
+    """Split each node near the mean of its widest feature, after a whole number of leaves."""
+    for node in range(first, last):
+        start, stop = nodes[node, START], nodes[node, STOP]
+        n_leaves = (stop - start + LEAF_SIZE - 1) // LEAF_SIZE
+        if n_leaves == 1:
+            continue
+        axis, mean = _widest_feature(X, rows, start, stop)
+        for at in range(start, stop):
+            values[at] = X[np.uint32(rows[at]), axis]
+        below = _partition(values, rows, start, stop, mean)
+        fewest = 1 + n_leaves // _LEAST_SHARE
+        on_left = (below - start + LEAF_SIZE // 2) // LEAF_SIZE
+        on_left = min(max(on_left, fewest), n_leaves - fewest)
+        middle, right = start + on_left * LEAF_SIZE, node + 2 * on_left
+        low, high = (start, below) if middle < below else (below, stop)
+        _select(values, rows, low, high, middle)
+        nodes[node, RIGHT], nodes[node, AXIS] = right, axis
+        nodes[node + 1, START], nodes[node + 1, STOP] = start, middle
+        nodes[right, START], nodes[right, STOP] = middle, stop
+
+
+@subkernel
+def _widest_feature(X: np.ndarray, rows: np.ndarray, start: int, stop: int) -> tuple[int, float]:
+    """Return the feature of greatest variance in a sample of the rows, and its mean."""
+    step = 1 + (stop - start) // _SAMPLE_SIZE
+    share = 1 / ((stop - start + step - 1) // step)
+    axis, widest, mean = 0, -1.0, 0.0
+    means = local_array(DOUBLE_LANES, np.float64)
+    for feature in range(0, X.shape[1], DOUBLE_LANES):
+        width = X.shape[1] - feature
+        origin = load_first(X, (rows[start], feature), DOUBLE_LANES, width)
+        sums = squares = splat(0.0, DOUBLE_LANES)
+        for at in range(start, stop, step):
+            gaps = load_first(X, (rows[at], feature), DOUBLE_LANES, width) - origin
+            sums += gaps
+            squares = multiply_add(gaps, gaps, squares)
+        spreads = maximum(squares - sums * sums * share, 0.0)
+        if max_lanes(spreads) > widest:
+            widest = max_lanes(spreads)
+            axis = feature + lowest_bit(mask_bits(spreads == widest))
+            store(means, 0, origin + sums * share)
+            mean = means[axis - feature]
+    return axis, mean
+
+
+@subkernel
+def _partition(values: np.ndarray, rows: np.ndarray, start: int, stop: int, pivot: float) -> int:
+    """Move the values below the pivot to the front, with no branch, and return where they end."""
+    end = np.uint64(start)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        value, row = values[at], rows[at]
+        values[at], rows[at] = values[end], rows[end]
+        values[end], rows[end] = value, row
+        end += np.uint64(value < pivot)
+    return np.int64(end)
+
+
+@subkernel
+def _select(values: np.ndarray, rows: np.ndarray, start: int, stop: int, middle: int) -> None:
+    """Reorder so that no value before ``middle`` exceeds one from there on."""
+    state = stop
+    while start < middle < stop:
+        # Mostly a few values must cross, so an extreme of a random few makes the best pivot.
+        low, high = np.inf, -np.inf
+        for _ in range(1 + min((stop - start) // (4 * min(middle - start, stop - middle)), 8)):
+            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+            value = values[start + (state * (stop - start) >> 32)]
+            low, high = min(low, value), max(high, value)
+        pivot = low if middle - start < stop - middle else high
+        end = _partition(values, rows, start, stop, pivot)
+        if end == start:  # The pivot is the least value: set all its copies aside.
+            start = _partition(values, rows, start, stop, np.nextafter(pivot, np.inf))
+        elif end <= middle:
+            start = end
+        else:
+            stop = end
+
+
+@kernel
+def _fit_boxes(
+    points: np.ndarray, keys: np.ndarray, nodes: np.ndarray, lows: np.ndarray, highs: np.ndarray
+) -> None:
+    """Fill in each node's box and lowest key, children first."""
+    for node in range(len(nodes) - 1, -1, -1):
+        right = nodes[node, RIGHT]
+        if right:
+            nodes[node, LOWEST_KEY] = min(nodes[node + 1, LOWEST_KEY], nodes[right, LOWEST_KEY])
+            for feature in range(points.shape[1]):
+                lows[node, feature] = min(lows[node + 1, feature], lows[right, feature])
+                highs[node, feature] = max(highs[node + 1, feature], highs[right, feature])
+            continue
+        start, stop = nodes[node, START], nodes[node, STOP]
+        lowest = keys[start]
+        for feature in range(0, points.shape[1], DOUBLE_LANES):
+            width = points.shape[1] - feature
+            low, high = splat(np.inf, DOUBLE_LANES), splat(-np.inf, DOUBLE_LANES)
+            for at in range(start, stop):
+                values = load_first(points, (at, feature), DOUBLE_LANES, width)
+                low, high, lowest = (
+                    minimum(low, values),
+                    maximum(high, values),
+                    min(lowest, keys[at]),
+                )
+            store_first(lows, (node, feature), low, width)
+            store_first(highs, (node, feature), high, width)
+        nodes[node, LOWEST_KEY] = lowest
