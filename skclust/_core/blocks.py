@@ -1,5 +1,6 @@
 """Data as blocks of rows, to summarise and merge: in memory, memory-mapped or on Dask."""
 
+import copy
 import mmap
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -43,6 +44,8 @@ class Survey(NamedTuple):
 class Blocks:
     """Data that is one block in memory. Subclasses stream theirs."""
 
+    _convert: Callable[[Block], Block] | None = None
+
     def __init__(self, whole: Block) -> None:
         self.whole: Block | None = whole  # None where the data is streamed.
         self.dtype: np.dtype = whole.X.dtype
@@ -66,6 +69,18 @@ class Blocks:
         """Summarise each block, and merge neighbours in a fixed order."""
         return reduce(merge, map(summary_of, self))
 
+    def peek(self, summary_of: Callable[[Block], Summary]) -> Summary:
+        """Summarise the first block alone."""
+        return summary_of(next(iter(self)))
+
+    def converted(self, convert: Callable[[Block], Block]) -> "Blocks":
+        """Return the same data with a row-wise conversion applied to each block."""
+        if self.whole is not None:
+            return Blocks(convert(self.whole))
+        other = copy.copy(self)
+        other._convert = convert
+        return other
+
     def map_rows(
         self, function: Callable[[Points], np.ndarray], dtype: Any, n_columns: int | None = None
     ) -> Any:
@@ -87,7 +102,10 @@ class MappedBlocks(Blocks):
         for start in range(0, len(X), step):
             rows = slice(start, start + step)
             some_weights = weights[rows] if np.ndim(weights) else weights
-            yield make_block(np.asarray(X[rows]), some_weights, y if y is None else y[rows], start)
+            block = make_block(
+                np.asarray(X[rows]), some_weights, y if y is None else y[rows], start
+            )
+            yield self._convert(block) if self._convert else block
 
 
 def check_blocks(

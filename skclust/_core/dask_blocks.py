@@ -1,6 +1,6 @@
 """Blocks of a Dask array or frame. Only this module imports Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 from uuid import uuid4
@@ -34,14 +34,14 @@ class DaskBlocks(Blocks):
     def summarise(
         self, summary_of: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
-        self._parts = self._parts or self._split()
-        summarise_part = dask.delayed(_summarise_part)
-        shared = dask.delayed(summary_of, traverse=False)  # Sent once, not with every task.
-        level = [summarise_part(shared, *part) for part in self._parts]
+        level = list(self._summaries(summary_of))
         while len(level) > _MERGE_FAN_IN:
             starts = range(0, len(level), _MERGE_FAN_IN)
             level = [dask.delayed(reduce)(merge, level[at : at + _MERGE_FAN_IN]) for at in starts]
         return reduce(merge, dask.compute(*level, optimize_graph=False))
+
+    def peek(self, summary_of: Callable[[Block], Summary]) -> Summary:
+        return next(self._summaries(summary_of)).compute()
 
     def map_rows(
         self, function: Callable[[Points], np.ndarray], dtype: Any, n_columns: int | None = None
@@ -61,6 +61,12 @@ class DaskBlocks(Blocks):
             name=f"skclust-rows-{uuid4().hex}",
         )
 
+    def _summaries(self, summary_of: Callable[[Block], Any]) -> Iterator[Any]:
+        self._parts = self._parts or self._split()
+        summarise_part = dask.delayed(_summarise_part)
+        shared = dask.delayed(summary_of, traverse=False)  # Sent once, not with every task.
+        return (summarise_part(shared, self._convert, *part) for part in self._parts)
+
     def _split(self) -> list[tuple[Any, ...]]:
         """Return the arguments of ``make_block`` for each chunk that has rows."""
         if self.n_rows == 0:
@@ -72,9 +78,10 @@ class DaskBlocks(Blocks):
         return [part for part, size in zip(parts, sizes) if size]
 
 
-def _summarise_part(summary_of: Callable[[Block], Summary], *part: Any) -> Summary:
+def _summarise_part(summary_of: Callable[[Block], Summary], convert: Any, *part: Any) -> Summary:
     with one_core():
-        return summary_of(make_block(*part))
+        block = make_block(*part)
+        return summary_of(convert(block) if convert else block)
 
 
 def _whole_rows(X: Any) -> da.Array:

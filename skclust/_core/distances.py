@@ -5,6 +5,8 @@ Narrow rows take direct differences in a fused kernel. Wide and sparse rows take
 distance that is small beside the norms, so those are taken again by direct differences.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
@@ -15,6 +17,7 @@ from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,
+    aligned_empty,
     aligned_zeros,
     convert,
     lanes_of,
@@ -84,6 +87,14 @@ class Targets:
             self._columns[:, :n_targets] = Y.T
             if not self._is_dense:
                 self._norms = np.vecdot(self.points, self.points)
+
+    def tiles(self, X: Points, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each tile's first row and squared distances, in one buffer, on this thread."""
+        buffer = aligned_empty((min(self.tile_rows, stop - start), len(self.points)), self.dtype)
+        for first in range(start, stop, self.tile_rows):
+            tile = buffer[: stop - first]
+            self.fill(X, first, tile)
+            yield first, tile
 
     def fill(self, X: Points, start: int, out: np.ndarray) -> None:
         """Write the squared distances from ``len(out)`` rows of ``X``, on this thread."""

@@ -11,16 +11,19 @@ from scipy import sparse
 from skclust._core.compilation import Compiled
 from skclust._core.validation import Points
 from skclust._core.vectors import (
+    DOUBLE_LANES,
     LANES,
     convert,
     load,
     load_first,
     multiply_add,
     splat,
+    store,
     sum_lanes,
 )
 
 _ORIGIN_SAMPLE = 15
+_TRUSTED_SHARE = 1e-3  # A difference of squares this far below them still has 13 digits.
 
 
 class SparseRows(NamedTuple):
@@ -54,8 +57,10 @@ def spread_sample(X: np.ndarray) -> np.ndarray:
     return X[:: -(-len(X) // _ORIGIN_SAMPLE)]
 
 
-def typical_row(X: np.ndarray) -> np.ndarray:
+def typical_row(X: Points) -> np.ndarray:
     """Return a point amid the rows, to measure from. Outliers do not move it, as they do a mean."""
+    if not isinstance(X, np.ndarray):
+        return np.zeros(X.shape[1], X.dtype)
     sample = spread_sample(X)
     return np.sort(sample, axis=0)[len(sample) // 2]
 
@@ -93,12 +98,91 @@ def _dense_squared_distance(X: Rows, row: int, Y: np.ndarray, target: int) -> fl
 @by_layout(_dense_squared_distance)
 def squared_distance(X: Rows, row: int, Y: np.ndarray, target: int) -> float:
     """Return ``|X[row] - Y[target]|^2`` by direct differences in float64. ``Y`` is dense."""
+    total = splat(0.0, LANES)
+    at_entries = 0.0
+    start = 0
+    for entry in range(X.indptr[row], X.indptr[row + 1] + 1):
+        stop = X.indices[entry] if entry < X.indptr[row + 1] else Y.shape[1]
+        for at in range(start, stop, LANES):  # The zeros before this entry.
+            gap = convert(load_first(Y, (target, at), LANES, stop - at), np.float64)
+            total = multiply_add(gap, gap, total)
+        if stop < Y.shape[1]:
+            difference = np.float64(Y[target, stop]) - X.data[entry]
+            at_entries += difference * difference
+        start = stop + 1
+    return sum_lanes(total) + at_entries
+
+
+def _dense_distance_by_norm(
+    X: Rows, row: int, Y: np.ndarray, norms: np.ndarray, target: int
+) -> float:
+    return squared_distance(X, row, Y, target)
+
+
+@by_layout(_dense_distance_by_norm)
+def distance_by_norm(X: Rows, row: int, Y: np.ndarray, norms: np.ndarray, target: int) -> float:
+    """Return ``squared_distance``, in the time of a sparse row's entries, given ``norms_for``."""
+    total = norms[target]
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        value = np.float64(X.data[entry])
+        total += value * (value - 2 * Y[target, X.indices[entry]])
+    return total if total > _TRUSTED_SHARE * norms[target] else squared_distance(X, row, Y, target)
+
+
+def norms_for(X: Points, Y: np.ndarray) -> np.ndarray:
+    """Return the squared norms of float64 targets, if the rows of ``X`` need them."""
+    return np.empty(0) if isinstance(X, np.ndarray) else np.einsum("ij,ij->i", Y, Y)
+
+
+def _dense_add_row(
+    X: Rows, row: int, origin: np.ndarray, weight: float, sums: np.ndarray, target: int
+) -> float:
+    n_features = X.shape[1]
+    whole = n_features - n_features % DOUBLE_LANES
+    squares = splat(0.0, DOUBLE_LANES)
+    for at in range(0, whole, DOUBLE_LANES):
+        values = convert(load(X, (row, at), DOUBLE_LANES), np.float64)
+        values -= load(origin, at, DOUBLE_LANES)
+        store(
+            sums, (target, at), multiply_add(values, weight, load(sums, (target, at), DOUBLE_LANES))
+        )
+        squares = multiply_add(values, values, squares)
+    total = sum_lanes(squares) if whole else 0.0
+    for feature in range(whole, n_features):  # A masked store would stall the next row's load.
+        value = X[row, feature] - origin[feature]
+        sums[target, feature] += weight * value
+        total += value * value
+    return total
+
+
+@by_layout(_dense_add_row)
+def add_row(
+    X: Rows, row: int, origin: np.ndarray, weight: float, sums: np.ndarray, target: int
+) -> float:
+    """Add ``weight * (X[row] - origin)`` to ``sums[target]``; return ``|X[row] - origin|^2``.
+
+    The origin of sparse rows is zero.
+    """
     total = 0.0
-    entry = X.indptr[row]
-    for feature in range(Y.shape[1]):
-        gap = np.float64(Y[target, feature])
-        if entry < X.indptr[row + 1] and X.indices[entry] == feature:
-            gap -= X.data[entry]
-            entry += 1
-        total += gap * gap
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        value = np.float64(X.data[entry])
+        sums[target, X.indices[entry]] += weight * value
+        total += value * value
+    return total
+
+
+def _dense_dot(X: Rows, row: int, vector: np.ndarray) -> float:
+    total = splat(0.0, LANES)
+    for at in range(0, len(vector), LANES):
+        values = convert(load_first(X, (row, at), LANES, len(vector) - at), np.float64)
+        total = multiply_add(values, load_first(vector, at, LANES, len(vector) - at), total)
+    return sum_lanes(total)
+
+
+@by_layout(_dense_dot)
+def dot_row(X: Rows, row: int, vector: np.ndarray) -> float:
+    """Return ``X[row] @ vector``. Unlike in BLAS, equal rows give equal bits."""
+    total = 0.0
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        total += X.data[entry] * vector[X.indices[entry]]
     return total

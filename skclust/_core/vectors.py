@@ -37,10 +37,17 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _primitive: Callable[..., Any] = intrinsic(prefer_literal=True)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    buffer = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return an array that starts on a cache line, so that no vector straddles two."""
+    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return aligned zeros."""
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -95,6 +102,14 @@ def _first_lanes(context: Any, builder: Any, count: Any, source: Any, lanes: int
     count = builder.select(builder.icmp_signed("<", count, _INT64(lanes)), count, _INT64(lanes))
     limit = broadcast(context, builder, count, types.intp, Vector(types.int32, lanes))
     return count, builder.icmp_signed("<", ir.Constant(limit.type, list(range(lanes))), limit)
+
+
+@_primitive
+def element(_: Any, array: Any, index: Any) -> Any:
+    """Read ``array[index]`` without numba's test for a negative index."""
+    return array.dtype(array, index), lambda context, builder, signature, values: builder.load(
+        _address(context, builder, signature, values, _INT64(1))
+    )
 
 
 @_primitive
@@ -369,3 +384,34 @@ def multiply_add_pairs(_: Any, a: Any, b: Any, total: Any) -> Any:
         return builder.add(builder.add(even, odd), values[2])
 
     return _lane_wise((a, b, total), emit)
+
+
+@_primitive
+def transpose_square(_: Any, square: Any, array: Any, start: Any, stride: Any) -> Any:
+    """Write the columns of a flat ``LANES`` by ``LANES`` array, ``stride`` apart from ``start``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = context.get_value_type(Vector(square.dtype, LANES)).as_pointer()
+        source = builder.bitcast(
+            context.make_array(square)(context, builder, values[0]).data, pointer
+        )
+        lines = [builder.load(builder.gep(source, [_INT64(at)]), align=1) for at in range(LANES)]
+        for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
+            # Swap the off-diagonal blocks of this size.
+            low = [lane + LANES - step if lane & step else lane for lane in range(LANES)]
+            picks = [low, [lane + step for lane in low]]
+            lines = [
+                builder.shuffle_vector(
+                    lines[at & ~step],
+                    lines[at | step],
+                    ir.Constant(ir.VectorType(_INT32, LANES), picks[bool(at & step)]),
+                )
+                for at in range(LANES)
+            ]
+        for at, line in enumerate(lines):
+            index = builder.add(values[2], builder.mul(values[3], _INT64(at)))
+            target = types.none(array, types.int64), (values[1], index)
+            address = _address(context, builder, *target, _INT64(LANES))
+            builder.store(line, builder.bitcast(address, pointer), align=1)
+
+    return types.none(square, array, types.int64, types.int64), emit

@@ -1,0 +1,161 @@
+"""Rows rounded to int16, whose dot products run at twice the speed of float32.
+
+A rounded row lies within a known ``error`` of the true one. So by the triangle inequality, a
+distance between rounded rows brackets the true distance, and only close calls need the data.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.rows import spread_sample, typical_row
+from skclust._core.vectors import (
+    LANES,
+    absolute,
+    aligned_empty,
+    convert,
+    element,
+    load,
+    load_first,
+    max_lanes,
+    maximum,
+    multiply_add,
+    multiply_add_pairs,
+    round_lanes,
+    round_up,
+    splat,
+    store,
+    sum_lanes,
+)
+
+ROWS_AT_ONCE = 8  # Enough sums in flight to hide the latency of a multiply-add.
+# float32 rounding in |x|^2 - 2 x.y + |y|^2, as a share of |x|^2 plus the result.
+EXPANSION_ROUNDING = 2e-6
+UNDERFLOW = 1e-18  # A length whose square float32 may lose.
+_MAX_CODE = 32_767
+_MAX_CODE_NORM = 46_300  # Its square fits in int32.
+
+
+class Frame(NamedTuple):
+    """Coordinates, ``(x - origin) * scale``, in which float32 keeps the data's detail."""
+
+    origin: np.ndarray  # In the data's dtype.
+    scale: float  # A power of two, so that it rounds nothing.
+
+
+class Codes(NamedTuple):
+    """Rows in a frame, each near ``step * code``."""
+
+    pairs: np.ndarray  # int32, each holding the int16 codes of two features.
+    steps: np.ndarray
+    norms: np.ndarray  # Squared length of the rounded row.
+    errors: np.ndarray  # Distance to the true row; infinite if float32 cannot hold that.
+
+
+def frame_of(X: np.ndarray, others: np.ndarray) -> Frame:
+    """Return a frame in which typical rows of ``X`` and ``others`` are at most of order one."""
+    origin = typical_row(X)
+    spread = max(np.abs(spread_sample(rows) - origin).max() for rows in (X, others))
+    limit = np.finfo(X.dtype).maxexp // 2  # The scale itself must fit the dtype.
+    return Frame(origin, math.ldexp(1.0, -min(max(math.frexp(spread)[1], -limit), limit)))
+
+
+def quantize(X: np.ndarray, frame: Frame, padded_rows: int = 0) -> Codes:
+    """Round the rows, on this thread. Steps, norms and errors are padded with zeros."""
+    n_rows, n_features = X.shape
+    width = round_up(n_features, LANES)
+    codes = aligned_empty((n_rows, width), np.int16)
+    steps, norms, errors = np.zeros((3, max(n_rows, padded_rows)), np.float32)
+    origin, scratch = frame.origin.astype(X.dtype, copy=False), aligned_empty((width,), np.float32)
+    _round_rows(X, origin, frame.scale, scratch, codes, steps, norms, errors)
+    return Codes(codes.view(np.int32), steps, norms, errors)
+
+
+def as_panels(pairs: np.ndarray) -> np.ndarray:
+    """Lay out a multiple of ``LANES`` rows as (panel, pair of features, row in the panel)."""
+    panels = aligned_empty((len(pairs) // LANES, pairs.shape[1], LANES), np.int32)
+    panels[:] = pairs.reshape(len(panels), LANES, -1).transpose(0, 2, 1)
+    return panels
+
+
+@kernel
+def _round_rows(
+    X: np.ndarray,
+    origin: np.ndarray,
+    scale: float,
+    framed: np.ndarray,
+    codes: np.ndarray,
+    steps: np.ndarray,
+    norms: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    n_rows, n_features = X.shape
+    code_norm = _MAX_CODE_NORM - math.sqrt(n_features)  # Rounding may lengthen a row.
+    for row in range(n_rows):
+        squares = largest = residuals = splat(np.float32(0), LANES)
+        for at in range(0, n_features, LANES):
+            left = n_features - at
+            centered = load_first(X, (row, at), LANES, left) - load_first(origin, at, LANES, left)
+            values = convert(centered * scale, np.float32)
+            store(framed, at, values)
+            squares = multiply_add(values, values, squares)
+            largest = maximum(largest, absolute(values))
+        length = math.sqrt(sum_lanes(squares))
+        if not length < 1 / UNDERFLOW:
+            errors[row] = np.inf  # With a step of zero, the codes do not matter.
+            continue
+        step = np.float32(max(length / code_norm, max_lanes(largest) / _MAX_CODE) + UNDERFLOW)
+        code_squares = splat(np.int32(0), LANES)
+        for at in range(0, n_features, LANES):
+            values = load(framed, at, LANES)
+            rounded = round_lanes(values * (np.float32(1) / step))
+            residual = multiply_add(rounded, -step, values)
+            residuals = multiply_add(residual, residual, residuals)
+            code = convert(rounded, np.int32)
+            code_squares += code * code
+            store(codes, (row, at), convert(code, np.int16))
+        steps[row] = step
+        norms[row] = np.float64(sum_lanes(code_squares)) * step * step
+        # The margins cover float32's rounding of the row and of the residual.
+        errors[row] = 1.01 * math.sqrt(sum_lanes(residuals)) + 3e-7 * length + UNDERFLOW
+
+
+@subkernel
+def panel_products(
+    pairs: np.ndarray, rows: np.ndarray, first: int, panels: np.ndarray, panel: int, out: np.ndarray
+) -> None:
+    """Write the code products of ``rows[first:first + 8]`` with a panel, row after row."""
+    r0, r1, r2, r3 = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
+    r4, r5, r6, r7 = rows[first + 4], rows[first + 5], rows[first + 6], rows[first + 7]
+    t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(np.int32(0), LANES)
+    for pair in range(pairs.shape[1]):
+        column = load(panels, (panel, pair, 0), LANES)
+        t0 = multiply_add_pairs(column, element(pairs, (r0, pair)), t0)
+        t1 = multiply_add_pairs(column, element(pairs, (r1, pair)), t1)
+        t2 = multiply_add_pairs(column, element(pairs, (r2, pair)), t2)
+        t3 = multiply_add_pairs(column, element(pairs, (r3, pair)), t3)
+        t4 = multiply_add_pairs(column, element(pairs, (r4, pair)), t4)
+        t5 = multiply_add_pairs(column, element(pairs, (r5, pair)), t5)
+        t6 = multiply_add_pairs(column, element(pairs, (r6, pair)), t6)
+        t7 = multiply_add_pairs(column, element(pairs, (r7, pair)), t7)
+    store(out, 0 * LANES, t0)
+    store(out, 1 * LANES, t1)
+    store(out, 2 * LANES, t2)
+    store(out, 3 * LANES, t3)
+    store(out, 4 * LANES, t4)
+    store(out, 5 * LANES, t5)
+    store(out, 6 * LANES, t6)
+    store(out, 7 * LANES, t7)
+
+
+@subkernel
+def code_product(pairs: np.ndarray, row: int, other_pairs: np.ndarray, other: int) -> Any:
+    """Return the product of two rows' codes."""
+    total = splat(np.int32(0), LANES)
+    for at in range(0, pairs.shape[1], LANES):
+        left = pairs.shape[1] - at
+        codes = load_first(pairs, (row, at), LANES, left)
+        total = multiply_add_pairs(codes, load_first(other_pairs, (other, at), LANES, left), total)
+    return sum_lanes(total)

@@ -1,0 +1,1 @@
+"""k-means, hard and soft."""

@@ -1,0 +1,37 @@
+"""Spherical k-means as Euclidean k-means on unit vectors, where ``|x - c|^2 = 2 (1 - cos)``."""
+
+import numpy as np
+from scipy import sparse
+
+from skclust._core.blocks import Block
+from skclust._core.validation import Points
+
+
+def unit_rows(X: Points) -> tuple[Points, np.ndarray]:
+    """Return the rows scaled to unit length, and which of them are all zero."""
+    if sparse.issparse(X):
+        lengths = np.sqrt(X.astype(np.float64).power(2) @ np.ones(X.shape[1]))
+    else:
+        lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+    is_zero = lengths == 0
+    lengths[is_zero] = 1
+    if not sparse.issparse(X):
+        return np.divide(X, lengths[:, None], out=np.empty_like(X)), is_zero
+    data = (X.data / np.repeat(lengths, np.diff(X.indptr))).astype(X.dtype, copy=False)
+    return sparse.csr_array((data, X.indices, X.indptr), X.shape), is_zero
+
+
+def on_sphere(block: Block) -> Block:
+    """Scale the rows to unit length. All-zero rows lose their weight, so they move no centre."""
+    X, is_zero = unit_rows(block.X)
+    if not is_zero.any():
+        return block._replace(X=X)
+    return block._replace(X=X, weights=~is_zero * (1.0 if block.weights is None else block.weights))
+
+
+def unit_centers(centers: np.ndarray, fallback: np.ndarray | None = None) -> np.ndarray:
+    """Return float64 unit vectors. One with no direction takes its fallback, or the first axis."""
+    units, is_zero = unit_rows(centers.astype(np.float64, copy=False))
+    if is_zero.any():
+        units[is_zero] = np.eye(1, centers.shape[1]) if fallback is None else fallback[is_zero]
+    return units

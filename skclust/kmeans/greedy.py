@@ -1,0 +1,104 @@
+"""Greedy k-means++ on a weighted sample, in rounds that suit a matrix product.
+
+A round draws candidates in proportion to their squared distance from the seeds so far, and
+measures them against the sample at once. It then takes several, each time the one that lowers
+the inertia most.
+"""
+
+import numpy as np
+
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.distances import MAX_FUSED_FEATURES, squared_distances
+from skclust._core.rows import dense_rows, typical_row
+from skclust._core.validation import Points
+from skclust._core.vectors import (
+    DOUBLE_LANES,
+    convert,
+    load,
+    load_first,
+    minimum,
+    multiply_add,
+    round_up,
+    store,
+)
+from skclust.kmeans.sampling import Sample
+
+_MAX_CANDIDATES = 128
+_TIED_GAIN = 1e-9  # Two candidates that only serve each other gain the same, up to rounding.
+_FLOAT32_WORK = 1e8  # Multiply-adds, from which halving their cost is worth a conversion.
+
+
+def greedy_seeds(sample: Sample, n_seeds: int, trials: int, rng: np.random.Generator) -> np.ndarray:
+    """Return ``n_seeds`` rows of the sample, having drawn ``trials`` candidates for each."""
+    weights = sample.weights / sample.weights.max()
+    X = _working_copy(sample.X, n_seeds * trials)
+    seeds = _draw(weights, 1, rng).tolist()
+    closest = squared_distances(X, dense_rows(X, seeds))[:, 0].astype(np.float64)
+    while len(seeds) < n_seeds and (potentials := weights * closest).any():
+        # Early seeds change the distances most, so early rounds are short.
+        n_wanted = min(n_seeds - len(seeds), len(seeds) + 1, _MAX_CANDIDATES // trials)
+        candidates = _draw(potentials, n_wanted * trials, rng)
+        distances = squared_distances(X, dense_rows(X, candidates))
+        gains = np.zeros(round_up(len(candidates), DOUBLE_LANES))
+        picks = np.empty(n_wanted, np.intp)
+        n_picked = _pick(distances, weights, candidates, closest, gains, picks)
+        seeds += picks[:n_picked].tolist()
+    return dense_rows(sample.X, np.resize(seeds, n_seeds)).astype(np.float64)
+
+
+def _draw(masses: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    cumulative = masses.cumsum()
+    return cumulative.searchsorted((1 - rng.random(count)) * cumulative[-1])
+
+
+def _working_copy(X: Points, n_candidates: int) -> Points:
+    """Return the rows in float64, or for a large matrix product in float32 and free of units."""
+    is_wide = isinstance(X, np.ndarray) and X.shape[1] > MAX_FUSED_FEATURES
+    if not is_wide or X.size * n_candidates < _FLOAT32_WORK:
+        return X.astype(np.float64, copy=False)
+    centered = X - typical_row(X)
+    extent = max(centered.max(), -centered.min()) or 1
+    out = centered if centered.dtype == np.float32 else np.empty(X.shape, np.float32)
+    return np.multiply(centered, 1e12 / np.float64(extent), out=out, casting="same_kind")
+
+
+@kernel
+def _pick(
+    distances: np.ndarray,
+    weights: np.ndarray,
+    candidates: np.ndarray,
+    closest: np.ndarray,
+    gains: np.ndarray,
+    picks: np.ndarray,
+) -> int:
+    """Fill ``picks`` with the best candidates in turn, and return how many were any use."""
+    for row in range(len(distances)):
+        _add_gains(distances, row, weights[row], closest[row], 0.0, gains)
+    for n_picked in range(len(picks)):
+        best, most = -1, -np.inf
+        for candidate in range(len(candidates)):
+            if closest[candidates[candidate]] > 0 and gains[candidate] > most:
+                best, most = candidate, gains[candidate] + _TIED_GAIN * abs(gains[candidate])
+        if best < 0:
+            return n_picked
+        picks[n_picked] = candidates[best]
+        for row in range(len(distances)):
+            distance = np.float64(distances[row, best])
+            if distance < closest[row]:
+                _add_gains(distances, row, weights[row], distance, closest[row], gains)
+                closest[row] = distance
+    return len(picks)
+
+
+@subkernel
+def _add_gains(
+    distances: np.ndarray, row: int, weight: float, now: float, before: float, gains: np.ndarray
+) -> None:
+    """Update what each candidate would save on a row whose closest distance has changed."""
+    n_candidates = distances.shape[1]
+    for at in range(0, n_candidates, DOUBLE_LANES):
+        offer = convert(
+            load_first(distances, (row, at), DOUBLE_LANES, n_candidates - at), np.float64
+        )
+        change = (now - minimum(offer, now)) - (before - minimum(offer, before))
+        store(gains, at, multiply_add(change, weight, load(gains, at, DOUBLE_LANES)))

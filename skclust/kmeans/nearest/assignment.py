@@ -1,0 +1,80 @@
+"""Labels that follow the centres as they move."""
+
+from typing import Any
+
+import numpy as np
+
+from skclust._core.rows import values_per_row
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points
+from skclust.kmeans.nearest import narrow
+from skclust.kmeans.nearest.direct import DirectSearch, assigned_distances
+from skclust.kmeans.nearest.narrow import NarrowSearch
+from skclust.kmeans.nearest.sparse import SparseSearch
+from skclust.kmeans.nearest.wide import WideSearch
+
+Search = DirectSearch | NarrowSearch | SparseSearch | WideSearch
+
+_PREPARATION_NANOSECONDS = 15_000  # The least that any other search spends before its first row.
+_PREPARATION_ROWS = 8  # Packing the centres costs about as much as this many dense rows.
+_WORK_LEFT_BY_BOUNDS = 0.25
+
+
+class Assignment:
+    """The nearest centre of each row. ``reused`` keeps bounds from one update to the next."""
+
+    def __init__(self, X: Points, centers: np.ndarray, *, reused: bool = True) -> None:
+        self.labels = np.zeros(X.shape[0], np.int32)
+        self._centers, self._reused, self._is_current = centers, reused, False
+        self._search = choose_search(X, centers)
+        self._memories: dict[int, Any] = {}
+        if reused and isinstance(self._search, WideSearch):
+            self._search.group(centers)
+
+    def update(self, centers: np.ndarray) -> np.ndarray:
+        """Return the labels for these float64 centres. The next update overwrites them."""
+        if self._is_current and centers is self._centers:
+            return self.labels
+        search = self._search.aim(centers, self._drifts(centers))
+        if search is None:
+            self._search = DirectSearch(self._search.X, centers)
+            return self.update(centers)
+
+        def search_chunk(start: int, stop: int) -> None:
+            memory = search(start, self.labels[start:stop], self._memories.get(start))
+            if self._reused:
+                self._memories[start] = memory
+
+        cost = self._search.nanoseconds_per_row * (_WORK_LEFT_BY_BOUNDS if self._reused else 1)
+        map_chunks(search_chunk, len(self.labels), cost)
+        self._centers, self._is_current = centers, True
+        return self.labels
+
+    def _drifts(self, centers: np.ndarray) -> np.ndarray:
+        if centers is self._centers or isinstance(self._search, DirectSearch | SparseSearch):
+            return np.zeros(len(centers))
+        same = np.arange(len(centers), dtype=np.int32)
+        return np.sqrt(assigned_distances(centers, self._centers, same))
+
+
+def nearest_centers(X: Points, centers: np.ndarray) -> np.ndarray:
+    """Return each row's nearest centre, the lowest among ties."""
+    centers = np.ascontiguousarray(centers, np.float64)
+    return Assignment(X, centers, reused=False).update(centers)
+
+
+def choose_search(X: Points, centers: np.ndarray) -> Search:
+    """Pick the quickest search for the shape. All give the same labels."""
+    n_rows, n_features = X.shape
+    direct = DirectSearch(X, centers)
+    if (
+        n_rows * direct.nanoseconds_per_row < _PREPARATION_NANOSECONDS
+        or n_rows * values_per_row(X) < _PREPARATION_ROWS * n_features
+    ):
+        return direct
+    if not isinstance(X, np.ndarray):
+        return SparseSearch(X, centers)
+    # The narrow search pays for each feature of each centre; the wide one has more to set up.
+    if n_features <= narrow.MAX_FEATURES and (n_features - 6) * len(centers) <= 600:
+        return NarrowSearch(X, centers)
+    return WideSearch(X, centers)

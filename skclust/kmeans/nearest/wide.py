@@ -1,0 +1,82 @@
+"""The search for many features: int16 rows, and a bound for each group of centres (Yinyang).
+
+Rows go a tile at a time. Each group of centres meets only the rows whose bound on that group
+fails, eight at once, so pruning costs none of the speed of a matrix product.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.quantized import UNDERFLOW, Codes, as_panels, frame_of, quantize
+from skclust._core.vectors import LANES, aligned_empty, aligned_zeros, round_up
+from skclust.kmeans.nearest.direct import ChunkSearch
+from skclust.kmeans.nearest.grouping import order_by_proximity
+from skclust.kmeans.nearest.narrow import SHRINK
+from skclust.kmeans.nearest.wide_kernel import TILE, Bounds, Centers, search_tiles
+
+_MIN_GROUPS = 8  # Beyond these, bounds take at most half the memory of float32 rows.
+
+
+class _Memory(NamedTuple):
+    rows: Codes
+    bounds: Bounds
+
+
+class WideSearch:
+    """Remembers each row's codes and bounds."""
+
+    def __init__(self, X: np.ndarray, centers: np.ndarray) -> None:
+        n_centers, n_features = centers.shape
+        self.X, self._frame = X, frame_of(X, centers)
+        self.nanoseconds_per_row = n_features / 4 + n_centers * (n_features + 30) / 200
+        most_groups = max(_MIN_GROUPS, n_features // 2)
+        self._group_size = round_up(-(-n_centers // most_groups), LANES)
+        self._order = np.arange(n_centers, dtype=np.int32)
+
+    def group(self, centers: np.ndarray) -> None:
+        """Put nearby centres in one group. It pays only where bounds will be used again."""
+        self._order = order_by_proximity(centers, self._group_size)
+
+    def aim(self, centers: np.ndarray, drifts: np.ndarray) -> ChunkSearch | None:
+        packed = self._pack(centers, drifts)
+        if packed is None:
+            return None
+        n_groups = len(packed.group_drifts)
+
+        def search(start: int, labels: np.ndarray, memory: _Memory | None) -> _Memory:
+            X = self.X[start : start + len(labels)]
+            if memory is None:
+                bounds = _no_knowledge(len(X), n_groups)
+                memory = _Memory(quantize(X, self._frame, len(bounds.upper)), bounds)
+            estimates = aligned_empty((len(packed.panels), TILE, LANES), np.float32)
+            group_minima = aligned_empty((n_groups, TILE), np.float32)
+            search_tiles(X, *memory, packed, estimates, group_minima, labels)
+            return memory
+
+        return search
+
+    def _pack(self, centers: np.ndarray, drifts: np.ndarray) -> Centers | None:
+        n_centers = len(centers)
+        order = np.resize(self._order, round_up(n_centers, self._group_size))
+        codes = quantize(centers[order], self._frame)
+        worst_error = codes.errors.max()
+        if worst_error == np.inf:
+            return None
+        error_share = (codes.errors / (np.sqrt(codes.norms) + UNDERFLOW)).max()
+        codes.norms[n_centers:] = np.inf  # Padding is never the nearest.
+        drifts = (drifts[order] * (self._frame.scale / SHRINK)).astype(np.float32)
+        drifts[n_centers:] = 0
+        group_drifts = drifts.reshape(-1, self._group_size).max(axis=1)
+        panels = as_panels(codes.pairs)
+        return Centers(
+            centers, order, codes, panels, drifts, group_drifts, worst_error, error_share
+        )
+
+
+def _no_knowledge(n_rows: int, n_groups: int) -> Bounds:
+    padded = round_up(n_rows, TILE)
+    upper = np.full(padded, np.inf, np.float32)
+    upper[n_rows:] = -np.inf  # Padding never needs a search.
+    lower = aligned_zeros((padded // TILE, n_groups, TILE), np.float32)
+    return Bounds(np.zeros(padded, np.int32), upper, lower)

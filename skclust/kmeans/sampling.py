@@ -1,0 +1,131 @@
+"""Weighted samples that depend on the rows' values, and not on their order or units.
+
+Rows are ranked along a fixed direction, and copies become one row with their summed weight.
+Priority sampling then keeps the rows of highest importance over a random number. Priority
+samples merge, so a stream needs one pass.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skclust._core.blocks import Block, Blocks
+from skclust._core.compilation import kernel
+from skclust._core.rows import Rows, dot_row, kernel_rows, values_per_row
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points
+from skclust.kmeans.totals import kernel_weights, weight_of
+
+# How much each row of a block should count, for each unit of its weight.
+Importance = Callable[[Block], np.ndarray]
+
+
+class Sample(NamedTuple):
+    """Distinct rows, with weights that stand for the whole data."""
+
+    X: Points
+    weights: np.ndarray
+    is_complete: bool
+
+
+class _Ranking(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+class _Draw(NamedTuple):
+    X: Points
+    weights: np.ndarray
+    importances: np.ndarray
+    priorities: np.ndarray
+
+
+class Sampler:
+    """Draws samples from the data."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        self._ranking = None if blocks.whole is None else _rank(blocks.whole)
+
+    def draw(
+        self, size: int, rng: np.random.Generator, importance: Importance | None = None
+    ) -> Sample:
+        """Return at most ``size`` rows, or all of them if there are at most twice as many."""
+        known, whole = self._ranking, self._blocks.whole
+        if known and whole and len(known.rows) <= 2 * size:
+            return Sample(whole.X[known.rows], known.weights, True)
+        seed = rng.integers(2**63)
+
+        def draw_from(block: Block) -> _Draw:
+            rows, weights = known or _rank(block)
+            importances = weights if importance is None else weights * importance(block)[rows]
+            chance = np.random.default_rng([seed, block.start]).random(len(rows))
+            priorities = importances / np.subtract(1, chance, out=chance)
+            kept = _highest(priorities, size + 1)
+            return _Draw(block.X[rows[kept]], weights[kept], importances[kept], priorities[kept])
+
+        def merge(a: _Draw, b: _Draw) -> _Draw:
+            stack = sparse.vstack if sparse.issparse(a.X) else np.vstack
+            both = _Draw(stack([a.X, b.X]), *map(np.concatenate, zip(a[1:], b[1:])))
+            kept = _highest(both.priorities, size + 1)
+            return _Draw(*(column[kept] for column in both))
+
+        X, weights, importances, priorities = self._blocks.summarise(draw_from, merge)
+        if len(weights) <= size:
+            return Sample(X, weights, True)
+        # A row was kept with probability importance / threshold, so it stands for the inverse.
+        kept = np.delete(np.arange(size + 1), priorities.argmin())
+        boost = np.maximum(1, priorities.min() / importances[kept])
+        return Sample(X[kept], weights[kept] * boost, False)
+
+
+def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the highest priorities, in their own order."""
+    if len(priorities) <= count:
+        return np.arange(len(priorities))
+    return np.flatnonzero(priorities >= np.partition(priorities, -count)[-count])[:count]
+
+
+def _rank(block: Block) -> _Ranking:
+    """Order the distinct rows that have weight."""
+    X, direction = kernel_rows(block.X), _fixed_direction(block.X.shape[1])
+    keys = np.empty(block.X.shape[0])
+    map_chunks(
+        lambda start, stop: _project(X, start, stop, direction, keys),
+        len(keys),
+        2 + values_per_row(block.X) / 3,
+    )
+    rows, weights = keys.argsort(), np.empty(len(keys))
+    count = _merge_copies(keys, kernel_weights(block), rows, weights)
+    return _Ranking(rows[:count], weights[:count])
+
+
+@lru_cache(maxsize=4)
+def _fixed_direction(n_features: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=n_features)
+
+
+@kernel
+def _project(X: Rows, start: int, stop: int, direction: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(start, stop):
+        keys[row] = dot_row(X, row, direction)
+
+
+@kernel
+def _merge_copies(
+    keys: np.ndarray, weights: np.ndarray, rows: np.ndarray, merged_weights: np.ndarray
+) -> int:
+    """Shorten the sorted ``rows`` in place to one for each key, and return how many are left."""
+    count, last_key = 0, np.nan
+    for row in rows:
+        weight = weight_of(weights, row)
+        if weight == 0:
+            continue
+        if keys[row] != last_key:
+            rows[count], merged_weights[count], last_key = row, 0.0, keys[row]
+            count += 1
+        merged_weights[count - 1] += weight
+    return count

@@ -1,0 +1,31 @@
+"""The best of several runs."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from skclust._core.blocks import Blocks
+from skclust.kmeans.lloyd import Clustering, Settings, lloyd
+from skclust.kmeans.seeding import Start, draw_starts
+
+_CLEAR_GAIN = 1e-10  # Runs that found one solution differ by rounding; the first of them stands.
+
+
+def best_of(
+    blocks: Blocks, n_clusters: int, *, n_init: int, rng: np.random.Generator
+) -> Clustering:
+    """Run Lloyd's algorithm from ``n_init`` k-means++ starts, and return the lowest inertia."""
+    starts = draw_starts(blocks, "k-means++", n_clusters, n_init, rng)
+    return best_run(starts, lambda centers: lloyd(blocks, centers, Settings()))[1]
+
+
+def best_run(
+    starts: Iterable[Start], run: Callable[[np.ndarray], Clustering]
+) -> tuple[Start, Clustering]:
+    """Return the run with the lowest objective, and its start."""
+    runs = ((start, run(start.centers)) for start in starts)
+    best_start, best = next(runs)
+    for start, result in runs:
+        if result.objective < best.objective - _CLEAR_GAIN * abs(best.objective):
+            best_start, best = start, result
+    return best_start, best
