@@ -1,0 +1,107 @@
+"""The mean silhouette, from strips of the distance matrix below its diagonal."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skclust._core.distances import squared_distances
+from skclust._core.threads import map_tasks
+from skclust._core.validation import (
+    Points,
+    as_points,
+    check_magnitude,
+    is_dask,
+    largest_magnitude,
+)
+
+MAX_ROWS = 5000  # The mean of this many silhouettes has a standard error below 0.01.
+STRIP_WIDTH = 256  # Wide enough for GEMM to reach its speed.
+
+
+def sampled_silhouette(X: Any, labels: np.ndarray, *, cosine: bool) -> float:
+    """Return the mean silhouette of labels numbered from 0, or -1 if there is one cluster."""
+    if not labels.any():
+        return -1.0
+    rows = _sample(labels)
+    if is_dask(X):
+        X = X if hasattr(X, "chunks") else X.to_dask_array(lengths=True)
+        points = as_points(X.copy().compute_chunk_sizes()[rows].compute())
+    else:
+        points = as_points(np.asarray(X[rows])) if isinstance(X, np.memmap) else as_points(X)[rows]
+    check_magnitude(largest_magnitude(points), points.dtype, fitting=True)
+
+    starts = np.flatnonzero(np.diff(labels[rows], prepend=-1))
+    sizes = np.diff(starts, append=len(rows))
+    sums = _distance_sums(points, starts, cosine)
+    own = np.arange(len(rows)), np.repeat(np.arange(len(sizes)), sizes)
+    n_others = sizes[own[1]] - 1
+    within = sums[own] / np.maximum(n_others, 1)
+    sums[own] = np.inf
+    nearest = (sums / sizes).min(axis=1)
+    larger = np.maximum(within, nearest)
+    defined = (n_others > 0) & (larger > 0)  # By convention the others are 0.
+    return float(np.sum((nearest - within)[defined] / larger[defined]) / len(rows))
+
+
+def _sample(labels: np.ndarray) -> np.ndarray:
+    """Return rows sorted by label: the same draw for every model, and one of each cluster."""
+    rows = np.arange(len(labels))
+    if len(labels) > MAX_ROWS:
+        any_member = np.empty(labels.max() + 1, np.intp)
+        any_member[labels] = rows
+        rows = np.random.default_rng(0).choice(len(labels), MAX_ROWS, replace=False)
+        rows = np.append(rows, np.delete(any_member, labels[rows])[:MAX_ROWS])
+    return rows[labels[rows].argsort(kind="stable")]
+
+
+def _distance_sums(X: Points, starts: np.ndarray, cosine: bool) -> np.ndarray:
+    """Return each row's summed distance to each cluster, for clusters that begin at ``starts``."""
+    if cosine:
+        return _cosine_sums(X, starts)
+    n_rows = X.shape[0]
+    sums = np.zeros((n_rows, len(starts)))
+
+    def add_strip(first: int) -> tuple[slice, int, np.ndarray]:
+        """Measure from some rows to themselves and all later ones, and use each distance twice."""
+        stop = min(first + STRIP_WIDTH, n_rows)
+        strip = squared_distances(*_drop_unused_columns(X[first:], X[first:stop]), root=True)
+        cluster = int(starts.searchsorted(first, "right")) - 1
+        edges = np.maximum(starts[cluster:] - first, 0)
+        for position, part in enumerate(np.split(strip, edges[1:]), cluster):
+            sums[first:stop, position] = part.sum(axis=0, dtype=np.float64)
+        inside = edges[edges < stop - first]
+        later = np.add.reduceat(strip[stop - first :], inside, axis=1, dtype=np.float64)
+        return slice(stop, None), cluster, later
+
+    for rows, cluster, later in map_tasks(add_strip, range(0, n_rows, STRIP_WIDTH)):
+        sums[rows, cluster : cluster + later.shape[1]] += later
+    return sums
+
+
+def _drop_unused_columns(X: Points, targets: Points) -> tuple[Points, Points]:
+    """Fold the columns where sparse targets are all zero into one, which keeps every distance.
+
+    The distance engine makes its targets dense, so this spares it most of a vocabulary.
+    """
+    if not sparse.issparse(X):
+        return X, targets
+    used = np.zeros(X.shape[1], bool)
+    used[targets.indices] = True
+    rest = np.sqrt(X.power(2) @ (~used).astype(X.dtype))
+    narrow = as_points(sparse.hstack([X[:, used], sparse.csr_array(rest[:, None])], "csr"))
+    return narrow, narrow[: targets.shape[0]]
+
+
+def _cosine_sums(X: Points, starts: np.ndarray) -> np.ndarray:
+    """Cosine distance is linear in unit rows, so each cluster's sum of them is enough."""
+    n_rows, edges = X.shape[0], np.append(starts, X.shape[0])
+    X = X.astype(np.float64)
+    norms = np.sqrt((X * X).sum(axis=1))
+    units = sparse.diags_array(1 / np.where(norms > 0, norms, 1)) @ X
+    members = sparse.csr_array((np.ones(n_rows), np.arange(n_rows), edges))
+    similarities = units @ (members @ units).T
+    sums = np.diff(edges) - (similarities.toarray() if sparse.issparse(X) else similarities)
+    # A row of zeros is at distance 1 from every row but itself.
+    sums[np.arange(n_rows), np.repeat(np.arange(len(starts)), np.diff(edges))] -= norms == 0
+    return np.where(sums > 1e-12 * np.diff(edges), sums, 0)  # Parallel rows leave only rounding.

@@ -1,0 +1,29 @@
+"""Figures for the estimators. Each function takes ``ax=None`` and returns the axes.
+
+Needs matplotlib, which the extra ``plot`` installs.
+"""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "skclust.plot needs matplotlib. Install skclust's 'plot' extra (in a checkout: "
+        'pip install ".[plot]"), or run: pip install matplotlib',
+        name=error.name,
+    ) from error
+
+from skclust.plot._curves import eigenvalue_gap, quadratic_fit, sigma_search
+from skclust.plot._graphs import graph_cut, segmentation
+from skclust.plot._points import clusters, embedding
+from skclust.plot._style import COLORS
+
+__all__ = [
+    "COLORS",
+    "clusters",
+    "eigenvalue_gap",
+    "embedding",
+    "graph_cut",
+    "quadratic_fit",
+    "segmentation",
+    "sigma_search",
+]

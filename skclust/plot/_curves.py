@@ -1,0 +1,231 @@
+"""Line plots: eigenvalues, a fitted quadratic, and scores against the width."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from sklearn.utils import check_array
+
+from skclust._core.parameters import check_integer, check_number
+from skclust.plot._inputs import as_table, fitted_model, position_of, read_column
+from skclust.plot._style import COLORS, GREY, add_legend, labelled_axes, style_of
+
+CURVE_POINTS = 200
+
+
+def eigenvalue_gap(model: Any, *, n_clusters: int | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the Laplacian's smallest eigenvalues, and mark the gap after the last cluster's.
+
+    Parameters
+    ----------
+    model : fitted SpectralMoons or NormalizedCut, or array-like of eigenvalues
+        A Pipeline or search around such a model works too.
+    n_clusters : int, default=None
+        Mark the gap after this many; by default the model's count, or else the widest gap.
+    ax : matplotlib Axes, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> eigenvalue_gap([0, 0.01, 0.5, 0.6]).get_legend().get_texts()[1].get_text()
+    'gap after 2: 0.49'
+    """
+    values = model
+    if hasattr(model, "fit"):
+        model = fitted_model(model, "eigenvalues_")
+        values = model.eigenvalues_
+    values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="eigenvalues")
+    if values.ndim != 1:
+        raise ValueError(f"The eigenvalues must be one-dimensional, got shape {values.shape}.")
+    values = np.sort(values)
+    if n_clusters is None:
+        widest = np.diff(values, append=values[-1]).argmax() + 1
+        n_clusters = getattr(model, "n_clusters", int(widest))
+    k = check_integer(n_clusters, "n_clusters")
+
+    ax = labelled_axes(ax, "position in the spectrum", "eigenvalue")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    entries: dict[str, Any] = {}
+    (entries["eigenvalues"],) = ax.plot(range(1, len(values) + 1), values, **style_of(0))
+    if k < len(values):
+        low, high = values[k - 1], values[k]
+        band = ax.axhspan(low, high, color=COLORS[3], alpha=0.25, linewidth=0)
+        entries[f"gap after {k}: {high - low:.3g}"] = band
+    add_legend(ax, entries, loc="upper left")
+    return ax
+
+
+def quadratic_fit(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    feature: int | str = 0,
+    target: int | str = 0,
+    n_std: float = 2.0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the data, the fitted quadratic, and the band where new observations should fall.
+
+    With several features, the curve holds the others at their means, and each point is drawn at
+    its residual from the curve.
+
+    Parameters
+    ----------
+    model : fitted QuadraticRegressor, or a Pipeline that ends in one
+        The fit.
+    X : array-like or data frame of shape (n_samples, n_features)
+        The features.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        The targets.
+    feature, target : int or str, default=0
+        The columns to draw, by position or name.
+    n_std : float, default=2
+        The band's half-width in standard deviations, noise included. Two hold about 95%.
+    ax : matplotlib Axes, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skclust import QuadraticRegressor
+    >>> X, y = [[0], [1], [2], [3], [4]], [0.1, 0.8, 4.2, 8.9, 16.0]
+    >>> quadratic_fit(QuadraticRegressor().fit(X, y), X, y).get_ylabel()
+    'y'
+    """
+    n_std = check_number(n_std, "n_std", positive=True)
+    table = as_table(X)
+    position = position_of(table, feature)
+    x_name, x = read_column(table, position)
+    y_name, y, target = _read_target(y, target)
+    if len(y) != len(x):
+        raise ValueError(f"X has {len(x)} rows, but y has {len(y)}.")
+    grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
+    predicted = model.predict(_section(table, position, grid), return_std=True)
+    mean, std = (values.reshape(len(grid), -1)[:, target] for values in predicted)
+    if table.shape[1] > 1:
+        shift = model.predict(_section(table, position, x)) - model.predict(table)
+        y, y_name = y + shift.reshape(len(y), -1)[:, target], f"{y_name}, other features at means"
+
+    ax = labelled_axes(ax, x_name, y_name)
+    entries: dict[str, Any] = {}
+    entries["data"] = ax.scatter(x, y, s=14, color=COLORS[0], linewidths=0, zorder=2)
+    (entries["fit"],) = ax.plot(grid, mean, color=COLORS[1], linewidth=2, zorder=3)
+    if np.isfinite(std).all():
+        edges = mean - n_std * std, mean + n_std * std
+        band = ax.fill_between(grid, *edges, color=COLORS[1], alpha=0.2, linewidth=0)
+        entries[f"\N{PLUS-MINUS SIGN} {n_std:g} standard deviations"] = band
+    add_legend(ax, entries, loc="best")
+    return ax
+
+
+def _read_target(y: Any, target: int | str) -> tuple[str, np.ndarray, int]:
+    """Return the chosen target's name, values and position."""
+    is_single = np.ndim(y) == 1
+    table = as_table(np.reshape(np.asarray(y), (-1, 1)) if is_single else y)
+    position = position_of(table, target)
+    name, values = read_column(table, position, "target")
+    return str(getattr(y, "name", None) or "y") if is_single else name, values, position
+
+
+def _section(table: Any, position: int, values: np.ndarray) -> Any:
+    """Return rows like the table's, with one column given and the others at their means."""
+    columns = [
+        values if at == position else np.full(len(values), read_column(table, at)[1].mean())
+        for at in range(table.shape[1])
+    ]
+    if hasattr(table, "columns"):
+        return type(table)(dict(zip(table.columns, columns)))
+    return np.column_stack(columns)
+
+
+class _Trial(NamedTuple):
+    sigma: float
+    score: float
+    spread: float = 0.0
+
+
+def sigma_search(search: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw a search's score against sigma, and mark the best width.
+
+    Parameters
+    ----------
+    search : fitted GridSearchCV or the like, or a model fitted with ``sigma="auto"``
+        A search gets a band of one standard deviation over its folds, and a curve for each
+        setting of its other parameters.
+    ax : matplotlib Axes, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from skclust import SpectralMoons
+    >>> X, _ = make_moons(60, noise=0.05, random_state=0)
+    >>> sigma_search(SpectralMoons().fit(X)).get_xscale()
+    'log'
+    """
+    if hasattr(search, "cv_results_"):
+        curves, best = _read_search(search)
+        score_name = "mean test score"
+    else:
+        model = fitted_model(search, "sigmas_")
+        curves = {"score": list(map(_Trial, model.sigmas_, model.sigma_scores_))}
+        best, score_name = model.sigma_, "graph score"
+
+    ax = labelled_axes(ax, "sigma", score_name)
+    entries: dict[str, Any] = {}
+    for group, (name, trials) in enumerate(curves.items()):
+        sigmas, scores, spreads = np.array(sorted(trials)).T
+        (entries[name],) = ax.plot(sigmas, scores, **style_of(group))
+        color = style_of(group)["color"]
+        ax.fill_between(sigmas, scores - spreads, scores + spreads, color=color, alpha=0.2, lw=0)
+    if isinstance(best, Real):
+        entries[f"best: sigma = {best:.3g}"] = ax.axvline(float(best), color=GREY, linestyle="--")
+    _use_log_axis(ax)
+    add_legend(ax, entries, loc="best")
+    return ax
+
+
+def _use_log_axis(ax: Axes) -> None:
+    """Over a short range matplotlib labels its minor ticks, which then overlap."""
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _read_search(search: Any) -> tuple[dict[str, list[_Trial]], Any]:
+    """Return the numeric widths tried, for each setting of the other parameters, and the best."""
+    results = search.cv_results_
+    metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
+    metric = search.refit if search.refit in metrics else metrics[0]
+    curves: dict[str, list[_Trial]] = {}
+    for parameters, score, spread in zip(
+        results["params"], results[f"mean_test_{metric}"], results[f"std_test_{metric}"]
+    ):
+        sigma, others = _split_parameters(parameters)
+        if isinstance(sigma, Real):
+            curves.setdefault(others or metric, []).append(_Trial(float(sigma), score, spread))
+    if not curves:
+        raise ValueError("The search tried no numbers for a parameter named sigma.")
+    return curves, _split_parameters(getattr(search, "best_params_", {}))[0]
+
+
+def _split_parameters(parameters: dict[str, Any]) -> tuple[Any, str]:
+    key = next((key for key in parameters if key.split("__")[-1] == "sigma"), "")
+    others = [f"{name}={value}" for name, value in parameters.items() if name != key]
+    return parameters.get(key), ", ".join(others)

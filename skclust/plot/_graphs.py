@@ -1,0 +1,193 @@
+"""Cuts: of a small graph, and of an image."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+
+from skclust.plot._points import name_groups
+from skclust.plot._style import COLORS, GREY, LITERAL, add_legend, labelled_axes, style_of
+from skclust.spectral.precomputed import check_graph
+
+MAX_EDGES = 20_000
+MAX_ANNOTATED = 30  # More nodes or edges than this leave no room for their text.
+ALONG = np.linspace(0, 1, 21)[:, None]  # Where an edge's curve is sampled.
+CLEARANCE = 0.04  # An edge that passes a node by this share of its length bends around it.
+BOW = 0.2  # How far, as a share of its length.
+
+
+def graph_cut(
+    W: Any,
+    labels: Any = None,
+    *,
+    positions: Any = None,
+    names: Sequence[Any] | None = None,
+    format_weight: Callable[[float], str] | None = "{:.2g}".format,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a small weighted graph. Heavier edges are thicker, and those that are cut are dashed.
+
+    Parameters
+    ----------
+    W : array-like or sparse matrix of shape (n_nodes, n_nodes)
+        Symmetric, non-negative weights. Self-loops are not drawn.
+    labels : array-like of shape (n_nodes,), default=None
+        Each node's cluster. Without them nothing is cut.
+    positions : array-like of shape (n_nodes, 2), default=None
+        Each node's x and y; by default on a circle, cluster by cluster.
+    names : sequence of length n_nodes, default=None
+        The text on each node, for up to 30 nodes; by default its number.
+    format_weight : callable or None, default="{:.2g}".format
+        Gives the text on each edge, for up to 30 edges. It may hold matplotlib's mathematics.
+    ax : matplotlib Axes, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> ax = graph_cut([[0, 2, 0], [2, 0, 0.5], [0, 0.5, 0]], [0, 0, 1], names="abc")
+    >>> [text.get_text() for text in ax.texts]
+    ['2', '0.5', 'a', 'b', 'c']
+    """
+    edges = sparse.triu(check_graph(BaseEstimator(), W), 1, "coo")
+    edges.eliminate_zeros()
+    n_nodes = edges.shape[0]
+    if edges.nnz > MAX_EDGES:
+        raise ValueError(f"W has {edges.nnz:,} edges, and a figure can show {MAX_EDGES:,}.")
+    group_names, groups = name_groups(np.zeros(n_nodes, int) if labels is None else labels)
+    nodes = _on_circle(groups) if positions is None else check_array(positions, dtype=float)
+    names = range(n_nodes) if names is None else names
+    if not (len(groups) == len(names) == n_nodes and nodes.shape == (n_nodes, 2)):
+        raise ValueError(f"labels, names and (x, y) positions must each have {n_nodes} entries.")
+
+    ax = labelled_axes(ax, "", "")
+    is_small = n_nodes <= MAX_ANNOTATED
+    curves = [_curve(nodes[i], nodes[j], nodes) for i, j in zip(edges.row, edges.col)]
+    is_cut = groups[edges.row] != groups[edges.col]
+    widths = (0.2 + np.sqrt(edges.data / edges.data.max(initial=0))) * (3.5 if is_small else 1)
+    for chosen, color, dashes in ((~is_cut, GREY, "solid"), (is_cut, "black", "dashed")):
+        some = [curve for curve, keep in zip(curves, chosen) if keep]
+        ax.add_collection(LineCollection(some, color=color, lw=widths[chosen], ls=dashes, zorder=1))
+    if format_weight is not None and edges.nnz <= MAX_ANNOTATED:
+        _write_weights(ax, curves, list(map(format_weight, edges.data)), nodes)
+
+    entries = {}
+    for group, name in enumerate(group_names):
+        ax.scatter(*nodes[groups == group].T, s=450 if is_small else 20, **style_of(group))
+        entries[name] = Line2D([], [], linestyle="", **style_of(group))
+    if is_small:
+        outline = [patheffects.withStroke(linewidth=2, foreground="black")]
+        for (x, y), label in zip(nodes, map(str, names)):
+            ax.text(x, y, label, c="white", ha="center", va="center", **LITERAL).set(
+                fontweight="bold", path_effects=outline
+            )
+    if is_cut.any():
+        entries["cut edge"] = Line2D([], [], color="black", linestyle="dashed")
+    if labels is not None:
+        add_legend(ax, entries, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False)
+    ax.margins(0.1)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_axis_off()
+    return ax
+
+
+def _on_circle(groups: np.ndarray) -> np.ndarray:
+    angles = 2 * np.pi * groups.argsort(kind="stable").argsort() / len(groups)
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def _curve(start: np.ndarray, end: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Return points along an edge: straight, or bowed outwards if a node lies on its way."""
+    direction = end - start
+    normal, square = np.array([-direction[1], direction[0]]), direction @ direction
+    ahead, aside = (nodes - start) @ direction, (nodes - start) @ normal
+    between = np.abs(ahead - square / 2) < (0.5 - CLEARANCE) * square
+    if not np.any(between & (np.abs(aside) < CLEARANCE * square)):
+        return start + ALONG * direction
+    side = -1 if aside.mean() > 0 else 1
+    return start + ALONG * direction + 4 * ALONG * (1 - ALONG) * side * BOW * normal
+
+
+def _write_weights(ax: Axes, curves: list[np.ndarray], texts: list[str], nodes: np.ndarray) -> None:
+    """Put each text at the point of its edge that is farthest from the rest of the drawing."""
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    taken = list(nodes)
+    for index, (curve, text) in enumerate(zip(curves, texts)):
+        others = np.vstack([nodes, *curves[:index], *curves[index + 1 :]])
+        to_lines, to_text = (
+            np.linalg.norm(curve[:, None] - points, axis=2).min(axis=1)
+            for points in (others, np.array(taken))
+        )
+        # Text is wider than a line, so it needs more room.
+        x, y = curve[np.minimum(to_lines, to_text / 2).argmax()]
+        taken.append(np.array([x, y]))
+        ax.text(x, y, text, ha="center", va="center", size="small", bbox=box, zorder=2)
+
+
+def segmentation(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the borders between segments over their image.
+
+    Parameters
+    ----------
+    image : array-like of shape (height, width) or (height, width, channels)
+        A grey, RGB or RGBA image of any real dtype.
+    labels : array-like of shape (height, width) or (height * width,)
+        Each pixel's segment, as from `segment_image` or from clustering the pixels.
+    ax : matplotlib Axes, default=None
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> segmentation([[1, 0, 2], [1, 0, 3]], [[1, 1, 2], [1, 1, 2]]).get_xlabel()
+    'column'
+    """
+    image, labels = _displayable(np.asarray(image)), np.asarray(labels)
+    height, width = image.shape[:2]
+    if labels.shape not in ((height, width), (height * width,)):
+        raise ValueError(f"The image is {height} by {width}, but labels has shape {labels.shape}.")
+    labels = labels.reshape(height, width)
+    # A border is the side that two pixels share: from its middle, half a pixel each way.
+    upright = np.argwhere(labels[:, 1:] != labels[:, :-1])[:, None, ::-1]
+    level = np.argwhere(labels[1:] != labels[:-1])[:, None, ::-1]
+    gap = [np.nan, np.nan]  # Lifts the pen, so that all borders are one quick line.
+    sides = [
+        upright + np.array([[0.5, -0.5], [0.5, 0.5], gap]),
+        level + np.array([[-0.5, 0.5], [0.5, 0.5], gap]),
+    ]
+
+    ax = labelled_axes(ax, "column", "row")
+    ax.imshow(image, cmap="gray")
+    for color, thickness in (("black", 3), (COLORS[-1], 1.4)):  # Visible on light and on dark.
+        x, y = np.concatenate(sides).reshape(-1, 2).T
+        ax.plot(x, y, color=color, lw=thickness, solid_capstyle="round", scalex=False, scaley=False)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    return ax
+
+
+def _displayable(image: np.ndarray) -> np.ndarray:
+    """Return the image in a form that ``imshow`` shows without clipping."""
+    if image.ndim == 3 and image.shape[2] == 1:
+        image = image[..., 0]
+    if not image.size or not (image.ndim == 2 or image.shape[2:] in ((3,), (4,))):
+        raise ValueError(f"The image must be grey, RGB or RGBA, got shape {image.shape}.")
+    if image.ndim == 2 or image.dtype == np.uint8:
+        return image
+    colors = image[..., :3].astype(np.float32)
+    colors -= min(np.nanmin(colors), 0)
+    return colors / max(np.nanmax(colors), 1)

@@ -1,0 +1,46 @@
+"""Reading what users pass to a figure."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+
+def as_table(X: Any) -> Any:
+    """Return a data frame as it is, and anything else as a checked two-dimensional array."""
+    return X if hasattr(X, "columns") else check_array(X, accept_sparse="csr", input_name="X")
+
+
+def position_of(table: Any, column: int | str) -> int:
+    """Find a column by its position or, in a data frame, its name."""
+    names, width = list(getattr(table, "columns", [])), table.shape[1]
+    if isinstance(column, Integral) and -width <= int(column) < width:
+        return int(column) % width
+    if column in names:
+        return names.index(column)
+    raise ValueError(f"There is no column {column!r} among {names or f'the {width} given'}.")
+
+
+def read_column(table: Any, position: int, kind: str = "feature") -> tuple[str, np.ndarray]:
+    """Return a column's name and values."""
+    if hasattr(table, "columns"):
+        name = str(table.columns[position])
+        values = getattr(table, "iloc", table)[:, position]
+    else:
+        name, values = f"{kind} {position}", table[:, [position]]
+    values = values.toarray() if sparse.issparse(values) else values
+    return name, check_array(values, ensure_2d=False, dtype=np.float64, input_name=name).ravel()
+
+
+def fitted_model(model: Any, attribute: str) -> Any:
+    """Return the estimator that has ``attribute``, from inside any searches and Pipelines."""
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise ValueError(f"This figure draws {attribute}, and {model!r} has none.")
+    return model

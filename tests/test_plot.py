@@ -1,0 +1,170 @@
+import importlib
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from skclust import NormalizedCut, QuadraticRegressor, SpectralMoons, plot
+
+POINTS = np.array([[0, 0], [1, 0], [0, 1], [4, 4], [5, 4], [4, 5.5]])
+LABELS = [0, 0, 0, 1, 1, 1]
+PATH = np.array([[0, 2, 0], [2, 0, 0.5], [0, 0.5, 0]])
+
+
+class Peaked(BaseEstimator):
+    """Scores best at sigma = 1."""
+
+    def __init__(self, sigma=1.0, bonus=0):
+        self.sigma, self.bonus = sigma, bonus
+
+    def fit(self, X, y=None):
+        self.fitted_ = True
+        return self
+
+    def score(self, X, y=None):
+        return -9 if self.sigma == "auto" else self.bonus - abs(np.log10(self.sigma))
+
+
+@pytest.fixture
+def ax():
+    """Axes that must still render when the test is over."""
+    axes = Figure().subplots()
+    yield axes
+    axes.figure.draw_without_rendering()
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("wrap", [np.array, sparse.coo_matrix])
+def test_clusters_draws_each_point_with_its_group(ax, wrap):
+    assert plot.clusters(wrap(POINTS), LABELS, centers=[[0, 1], [4, 5]], ax=ax) is ax
+    assert np.array_equal(ax.collections[1].get_offsets(), POINTS[3:])
+    assert ax.lines[0].get_xydata().tolist() == [[0, 1], [4, 5]]
+    assert legend_of(ax) == ["cluster 0", "cluster 1", "centres"]
+
+
+def test_memberships_blend_the_colours(ax):
+    plot.clusters([[0], [1]], [[1, 0], [0.5, 0.5]], ax=ax)
+    blue, red = map(to_rgb, plot.COLORS[:2])
+    assert np.allclose(ax.collections[0].get_facecolors()[:, :3], [blue, np.add(blue, red) / 2])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_users_text_stays_text(ax, frame):
+    X = frame({"note": ["a", "b"], "$a_$": [0, 1], "_b": [2, 3]})
+    plot.clusters(X, ["_hidden", r"$\nonsense$"], features=["$a_$", 2], ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$a_$", "_b")
+    assert legend_of(ax) == [r"$\nonsense$", "_hidden"]
+
+
+def test_embedding_skips_the_constant_eigenvector(ax):
+    model = make_pipeline(NormalizedCut(3, affinity="rbf", sigma=3)).fit(POINTS)
+    plot.embedding(model, [0] * 6, ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("eigenvector 2", "eigenvector 3")
+    assert np.allclose(ax.collections[0].get_offsets(), model[-1].embedding_[:, 1:])
+
+
+def test_eigenvalue_gap_is_marked_at_the_models_count(ax):
+    model = SpectralMoons(3, sigma=2).fit(POINTS)
+    plot.eigenvalue_gap(model, ax=ax)
+    assert np.array_equal(ax.lines[0].get_ydata(), model.eigenvalues_)
+    assert legend_of(ax)[1].startswith("gap after 3")
+
+
+def test_graph_cut_separates_the_cut_edges(ax):
+    places = [[0, 0], [1, 0], [1, 1]]
+    plot.graph_cut(sparse.csr_array(PATH), [0, 0, 1], positions=places, names=["$_$", 1, 2], ax=ax)
+    (kept,), (cut,) = (lines.get_segments() for lines in ax.collections[:2])
+    assert (kept[[0, -1]].tolist(), cut[[0, -1]].tolist()) == (places[:2], places[1:])
+    assert [text.get_text() for text in ax.texts] == ["2", "0.5", "$_$", "1", "2"]
+
+
+def test_an_edge_bends_around_a_node_in_its_way(ax):
+    plot.graph_cut(PATH, positions=[[0, 0], [2, 0], [1, 0]], ax=ax)
+    long, short = ax.collections[0].get_segments()
+    assert np.abs(long[:, 1]).max() > 0.2
+    assert not short[:, 1].any()
+
+
+def test_a_graph_without_edges(ax):
+    assert len(plot.graph_cut(np.zeros((2, 2)), [0, 1], ax=ax).texts) == 2
+
+
+@pytest.mark.parametrize(
+    "image",
+    [np.eye(2), np.eye(2, dtype=bool), np.ones((2, 2, 4), np.uint8), np.full((2, 2, 3), 4000)],
+)
+def test_segmentation_draws_borders_between_pixels(ax, image, caplog):
+    plot.segmentation(image, [[1, 2], [1, 1]], ax=ax)
+    ends = ax.lines[0].get_xydata().reshape(-1, 3, 2)[:, :2]
+    assert ends.tolist() == [[[0.5, -0.5], [0.5, 0.5]], [[0.5, 0.5], [1.5, 0.5]]]
+    assert "Clipping" not in caplog.text
+
+
+def test_quadratic_fit_draws_the_prediction_and_its_band(ax):
+    X, y = np.arange(6.0)[:, None], pd.Series([0, 1, 5, 9, 15, 26], name="$cost_$")
+    model = QuadraticRegressor().fit(X, y)
+    plot.quadratic_fit(model, X, y, ax=ax)
+    mean, std = model.predict(ax.lines[0].get_xdata()[:, None], return_std=True)
+    assert np.allclose(ax.lines[0].get_ydata(), mean)
+    assert ax.collections[1].get_paths()[0].vertices[:, 1].max() == (mean + 2 * std).max()
+    assert ax.get_ylabel() == "$cost_$"
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_with_other_features_exact_points_lie_on_the_curve(ax, frame):
+    a, b = np.random.default_rng(0).normal(size=(2, 20))
+    X, y = frame({"a": a, "b": b}), np.column_stack([a, b**2 + 3 * a])
+    plot.quadratic_fit(QuadraticRegressor().fit(X, y), X, y, feature="b", target=1, ax=ax)
+    assert np.allclose(ax.collections[0].get_offsets()[:, 1], b**2 + 3 * a.mean())
+
+
+def test_sigma_search_draws_a_sorted_curve_for_each_other_setting(ax):
+    grid = {"peaked__sigma": [10, "auto", 0.1, 1], "peaked__bonus": [0, 5]}
+    plot.sigma_search(GridSearchCV(make_pipeline(Peaked()), grid, cv=2).fit(POINTS), ax=ax)
+    assert ax.lines[1].get_xydata().tolist() == [[0.1, 4], [1, 5], [10, 4]]
+    assert legend_of(ax) == ["peaked__bonus=0", "peaked__bonus=5", "best: sigma = 1"]
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda: plot.clusters(POINTS, [0, 1]), "6 points"),
+        (lambda: plot.clusters(POINTS, LABELS, features=[0, 2]), "no column 2"),
+        (lambda: plot.clusters(POINTS, LABELS, features=[0, 1, 1]), "one or two"),
+        (lambda: plot.clusters(POINTS, POINTS), "sum to 1"),
+        (lambda: plot.clusters(POINTS, LABELS, centers=[[1]]), "centers"),
+        (lambda: plot.embedding(Peaked().fit(POINTS)), "embedding_"),
+        (lambda: plot.graph_cut(PATH, [0, 1]), "3 entries"),
+        (lambda: plot.graph_cut(np.ones((300, 300))), "44,850 edges"),
+        (lambda: plot.segmentation(np.eye(2), np.eye(3)), "2 by 2"),
+        (lambda: plot.segmentation(np.ones((2, 2, 5)), np.eye(2)), "RGB"),
+        (lambda: plot.sigma_search(GridSearchCV(Peaked(), {"bonus": [1]}).fit(POINTS)), "sigma"),
+    ],
+)
+def test_bad_input_is_named(draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw()
+
+
+def test_an_unfitted_model_is_refused():
+    with pytest.raises(NotFittedError):
+        plot.eigenvalue_gap(SpectralMoons())
+
+
+def test_a_missing_matplotlib_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "skclust.plot")
+    with pytest.raises(ImportError, match="'plot' extra"):
+        importlib.import_module("skclust.plot")
