@@ -14,7 +14,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from skclust.plot._points import name_groups
-from skclust.plot._style import COLORS, GREY, LITERAL, add_legend, labelled_axes, style_of
+from skclust.plot._style import (
+    COLORS,
+    GREY,
+    LITERAL,
+    add_legend,
+    labelled_axes,
+    legend_marker,
+    style_of,
+)
 from skclust.spectral.precomputed import check_graph
 
 MAX_EDGES = 20_000
@@ -72,26 +80,10 @@ def graph_cut(
         raise ValueError(f"labels, names and (x, y) positions must each have {n_nodes} entries.")
 
     ax = labelled_axes(ax, "", "")
-    is_small = n_nodes <= MAX_ANNOTATED
-    curves = [_curve(nodes[i], nodes[j], nodes) for i, j in zip(edges.row, edges.col)]
     is_cut = groups[edges.row] != groups[edges.col]
-    widths = (0.2 + np.sqrt(edges.data / edges.data.max(initial=0))) * (3.5 if is_small else 1)
-    for chosen, color, dashes in ((~is_cut, GREY, "solid"), (is_cut, "black", "dashed")):
-        some = [curve for curve, keep in zip(curves, chosen) if keep]
-        ax.add_collection(LineCollection(some, color=color, lw=widths[chosen], ls=dashes, zorder=1))
-    if format_weight is not None and edges.nnz <= MAX_ANNOTATED:
-        _write_weights(ax, curves, list(map(format_weight, edges.data)), nodes)
-
-    entries = {}
-    for group, name in enumerate(group_names):
-        ax.scatter(*nodes[groups == group].T, s=450 if is_small else 20, **style_of(group))
-        entries[name] = Line2D([], [], linestyle="", **style_of(group))
-    if is_small:
-        outline = [patheffects.withStroke(linewidth=2, foreground="black")]
-        for (x, y), label in zip(nodes, map(str, names)):
-            ax.text(x, y, label, c="white", ha="center", va="center", **LITERAL).set(
-                fontweight="bold", path_effects=outline
-            )
+    _draw_edges(ax, edges, nodes, is_cut, format_weight)
+    _draw_nodes(ax, nodes, groups, names)
+    entries = {name: legend_marker(group) for group, name in enumerate(group_names)}
     if is_cut.any():
         entries["cut edge"] = Line2D([], [], color="black", linestyle="dashed")
     if labels is not None:
@@ -100,6 +92,35 @@ def graph_cut(
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     return ax
+
+
+def _draw_edges(
+    ax: Axes,
+    edges: Any,
+    nodes: np.ndarray,
+    is_cut: np.ndarray,
+    format_weight: Callable[[float], str] | None,
+) -> None:
+    curves = [_curve(nodes[i], nodes[j], nodes) for i, j in zip(edges.row, edges.col)]
+    is_small = len(curves) <= MAX_ANNOTATED
+    widths = (0.2 + np.sqrt(edges.data / edges.data.max(initial=0))) * (3.5 if is_small else 1)
+    for chosen, color, dashes in ((~is_cut, GREY, "solid"), (is_cut, "black", "dashed")):
+        some = [curve for curve, keep in zip(curves, chosen) if keep]
+        ax.add_collection(LineCollection(some, color=color, lw=widths[chosen], ls=dashes, zorder=1))
+    if is_small and format_weight is not None:
+        _write_weights(ax, curves, list(map(format_weight, edges.data)), nodes)
+
+
+def _draw_nodes(ax: Axes, nodes: np.ndarray, groups: np.ndarray, names: Sequence[Any]) -> None:
+    is_small = len(nodes) <= MAX_ANNOTATED
+    for group in range(groups.max() + 1):
+        x, y = nodes[groups == group].T
+        ax.scatter(x, y, s=450 if is_small else 20, **style_of(group))
+    if is_small:
+        outline = [patheffects.withStroke(linewidth=2, foreground="black")]
+        for (x, y), name in zip(nodes, names):
+            text = ax.text(x, y, str(name), color="white", ha="center", va="center", **LITERAL)
+            text.set(fontweight="bold", path_effects=outline)
 
 
 def _on_circle(groups: np.ndarray) -> np.ndarray:
@@ -189,5 +210,5 @@ def _displayable(image: np.ndarray) -> np.ndarray:
     if image.ndim == 2 or image.dtype == np.uint8:
         return image
     colors = image[..., :3].astype(np.float32)
-    colors -= min(np.nanmin(colors), 0)
-    return colors / max(np.nanmax(colors), 1)
+    colors -= np.nanmin(colors, initial=0)
+    return colors / np.nanmax(colors, initial=1)

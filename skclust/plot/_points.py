@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
-from matplotlib.lines import Line2D
 from sklearn.utils import check_array
 
 from skclust._core.labels import encode_labels
 from skclust.plot._inputs import as_table, fitted_model, position_of, read_column
-from skclust.plot._style import add_legend, labelled_axes, style_of
+from skclust.plot._style import add_legend, labelled_axes, legend_marker, style_of
 
 MANY_POINTS = 10_000  # Beyond this, vector files grow huge and placing a legend is slow.
 CENTER_STYLE: dict[str, Any] = {"marker": "X", "color": "black", "mec": "white", "ms": 11, "ls": ""}
@@ -120,7 +119,7 @@ def _scatter(
     entries = {}
     for group, name in enumerate(names):
         members, style = groups == group, style_of(group)
-        entries[name] = Line2D([], [], linestyle="", **style)
+        entries[name] = legend_marker(group)
         color = style["color"] if blends is None else blends[members]
         ax.scatter(x[members], y[members], color=color, marker=style["marker"], **dots)
     if centers is not None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Blue and red come first.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442")
@@ -18,6 +19,11 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 def style_of(group: int) -> dict[str, Any]:
     """Return a group's colour and marker."""
     return {"color": COLORS[group % len(COLORS)], "marker": MARKERS[group % len(MARKERS)]}
+
+
+def legend_marker(group: int) -> Line2D:
+    """Return a group's marker at a readable size, however small its points are drawn."""
+    return Line2D([], [], linestyle="", **style_of(group))
 
 
 def labelled_axes(ax: Axes | None, x_label: str, y_label: str) -> Axes:

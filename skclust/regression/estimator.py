@@ -62,6 +62,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     array([321.])
     """
 
+    coef_: np.ndarray
     _summary: dict[str, Any]
     _solution: dict[str, Any]
 

@@ -1,7 +1,7 @@
 """The factor of a wide design through BLAS, in half the arithmetic of Householder's method.
 
 The Cholesky factor of ``A^T A`` is R, but forming that product squares the condition number. So it
-is trusted only for the strong terms, which are far from dependent. A second pass takes the residuals
+is trusted only for the strong terms, which are far from dependent. A second pass takes residuals
 of the weak terms and the targets on the strong terms, and factors those by reflections.
 """
 

@@ -38,7 +38,7 @@ def solve(summary: Summary, fit_intercept: bool) -> Solution:
         # With fewer rows than terms most of the factor is zero, and the SVD can skip that.
         used = summary.factor.any(axis=1)
         solution = _solve(summary, summary.factor[used], fit_intercept)
-    n_missing = len(used) - (not fit_intercept) - len(solution.singular)
+    n_missing = len(summary.factor) - (not fit_intercept) - len(solution.singular)
     return solution._replace(singular=np.pad(solution.singular, (0, n_missing)))
 
 

@@ -121,7 +121,7 @@ def merge(*summaries: Summary | None) -> Summary | None:
     n_features = parts[0].n_features
     weight = sum(part.weight for part in parts)
     shares = np.array([part.weight / weight for part in parts])
-    old = np.frombuffer(b"".join(part.scaling for part in parts), SCALING).reshape(len(parts), -1)
+    old = np.array([part.scaling for part in parts], SCALING)
     scaling = pool(old, shares)
 
     stack = rescale_designs(np.array([part.factor for part in parts]), old, scaling, n_features)
