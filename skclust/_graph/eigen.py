@@ -1,11 +1,16 @@
-"""The smallest eigenpairs of a graph's Laplacians."""
+"""The smallest eigenpairs of a graph's Laplacians, one connected component at a time."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import eigsh
+
+from skclust._core.memory import check_memory
+from skclust._core.threads import single_threaded_blas
+from skclust._graph.adjacency import Graph, as_graph, breadth_first, renumber, section
+from skclust._graph.eigen_connected import connected_eigenpairs
+
+# A larger graph outgrows the cache, and is renumbered so that neighbours are near in memory.
+CACHED_NODES = 4000
 
 
 class Spectrum(NamedTuple):
@@ -14,7 +19,7 @@ class Spectrum(NamedTuple):
     eigenvalues: np.ndarray
     eigenvectors: np.ndarray
     degrees: np.ndarray
-    components: np.ndarray
+    components: np.ndarray  # Numbered from the largest. Their indicators are the first vectors.
     n_components: int
 
 
@@ -26,37 +31,65 @@ def laplacian_spectrum(
     masses: np.ndarray | None = None,
     tolerance: float | None = None,
 ) -> Spectrum:
-    """Return the `n_pairs` smallest eigenpairs of a Laplacian of W."""
-    W = sparse.csr_array(W, dtype=np.float64, copy=True)
-    W.eliminate_zeros()
-    n = W.shape[0]
-    n_pairs = min(n_pairs, n)
-    degrees = W.sum(axis=1)
-    masses = np.ones(n) if masses is None else masses
-    metric = masses if laplacian == "unnormalized" else np.where(degrees > 0, degrees, 1.0)
-    count, components = connected_components(W, directed=False)
-    ranks = np.argsort(np.argsort(-np.bincount(components, masses), kind="stable"))
-    components = ranks[components]
-    pairs = []
-    for component in range(min(count, n_pairs)):
-        nodes = np.flatnonzero(components == component)
-        pairs.append((0.0, nodes, np.full(len(nodes), metric[nodes].sum() ** -0.5)))
-        wanted = min(n_pairs - count + 1, len(nodes))
-        if wanted > 1:
-            scale = sparse.diags_array(metric[nodes] ** -0.5)
-            L = scale @ (sparse.diags_array(degrees[nodes]) - W[nodes][:, nodes]) @ scale
-            if len(nodes) <= max(600, 5 * wanted):
-                values, vectors = linalg.eigh(L.toarray(), subset_by_index=(0, wanted - 1))
-            else:
-                start = np.random.default_rng(0).random(len(nodes))
-                values, vectors = eigsh(L.tocsc(), wanted, sigma=-1e-6, v0=start, tol=1e-6)
-            pairs += [
-                (max(values[j], 1e-300), nodes, scale @ vectors[:, j]) for j in range(1, wanted)
-            ]
-    pairs = sorted(pairs, key=lambda pair: pair[0])[:n_pairs]
-    vectors = np.zeros((n, n_pairs))
-    for column, (_, nodes, vector) in enumerate(pairs):
-        vectors[nodes, column] = vector * np.sign(vector[np.abs(vector).argmax()])
+    """Return the `n_pairs` smallest eigenpairs of a Laplacian of W, or as many as it has.
+
+    W is dense or sparse, symmetric and non-negative; self-loops count in the degrees. Where a node
+    stands for several rows, `masses` counts them and W holds the sums of their weights; an
+    eigenvector then has the value that each of those rows would have. `tolerance` is the relative
+    error of the eigenvalues. By default it grows with the graph, from none for a small one.
+    """
+    graph = as_graph(W)
+    degrees, n_pairs = graph.masses, min(n_pairs, graph.n_nodes)
+    check_memory(16 * graph.n_nodes * n_pairs, f"{n_pairs:,} eigenvectors", "Ask for fewer.")
+    counts = np.ones(graph.n_nodes) if masses is None else np.asarray(masses, np.float64)
+    if laplacian == "unnormalized":
+        graph = graph._replace(masses=counts.copy())
+    else:  # An isolated node has eigenvalue 0 at any mass.
+        graph = graph._replace(masses=np.where(degrees > 0, degrees, counts))
+    order, components = _components_by_size(graph, counts)
+    with single_threaded_blas():
+        values, vectors = _eigenpairs(graph, order, np.bincount(components), n_pairs, tolerance)
     if laplacian == "symmetric":
-        vectors *= np.sqrt(metric / masses)[:, None]
-    return Spectrum(np.array([pair[0] for pair in pairs]), vectors, degrees, components, count)
+        vectors *= np.sqrt(graph.masses / counts)[:, None]
+    return Spectrum(values, vectors, degrees, components, int(components.max()) + 1)
+
+
+def _components_by_size(graph: Graph, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nodes one component after another, largest first, and each node's component."""
+    order, components = breadth_first(graph)
+    if components.any():
+        components = np.argsort(np.argsort(-np.bincount(components, counts), kind="stable"))[
+            components
+        ]
+        order = order[np.argsort(components[order], kind="stable")]
+    return order, components
+
+
+def _eigenpairs(
+    graph: Graph, order: np.ndarray, sizes: np.ndarray, n_pairs: int, tolerance: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge the spectra of the components, which are runs of `sizes` nodes in `order`."""
+    n_nonzero, masses = n_pairs - len(sizes), graph.masses
+    if len(sizes) == 1 and graph.n_nodes <= CACHED_NODES:
+        order = np.arange(graph.n_nodes)
+    elif n_nonzero > 0:
+        graph = renumber(graph, order)
+    indicators, others = [], []
+    for stop, size in zip(np.cumsum(sizes[:n_pairs]), sizes):
+        nodes = order[stop - size : stop]
+        indicators.append((0.0, nodes, np.array([masses[nodes].sum() ** -0.5])))
+        if (n_wanted := min(n_nonzero, size - 1)) > 0:
+            pairs = connected_eigenpairs(section(graph, stop - size, stop), n_wanted, tolerance)
+            others += [(value, nodes, v) for value, v in zip(pairs.values, pairs.vectors.T.copy())]
+    chosen = (indicators + sorted(others, key=lambda pair: pair[0]))[:n_pairs]
+    vectors = np.zeros((n_pairs, graph.n_nodes))
+    for row, (_, nodes, vector) in zip(vectors, chosen):
+        row[nodes] = vector
+        row *= _sign(row)
+    return np.array([pair[0] for pair in chosen]), vectors.T.copy()
+
+
+def _sign(vector: np.ndarray) -> float:
+    """Return the sign of the first large entry. The very largest ties in a symmetric graph."""
+    sizes = np.abs(vector)
+    return np.sign(vector[np.argmax(sizes > 0.9 * sizes.max())])

@@ -1,0 +1,110 @@
+"""The smallest eigenpairs of ``L y = lambda M y`` on a connected graph."""
+
+import numpy as np
+from scipy import linalg
+
+from skclust._core.memory import check_memory
+from skclust._core.vectors import round_up
+from skclust._graph.adjacency import Graph
+from skclust._graph.eigen_lobpcg import Eigenpairs, lobpcg
+from skclust._graph.multigrid import PANEL, Multigrid
+from skclust._graph.multilevel import coarsen
+
+NEARLY_EXACT = 1e-12
+# The relative error of the eigenvalues, by the most nodes that it applies to.
+DEFAULT_TOLERANCES = {300: 0.0, 1000: NEARLY_EXACT, 20_000: 1e-5, np.inf: 1e-3}
+# LAPACK is the quicker up to this many nodes, or this many for each vector of the block.
+DIRECT_NODES, DIRECT_NODES_PER_VECTOR = 160, 12
+COARSEST_NODES = 64
+ANCHORS_PER_VECTOR = 2  # With one, a near-component was lost in 1 of 200 random trials.
+COARSE_TOLERANCE, COARSE_STEPS = 0.03, 2  # Coarse levels only have to supply a start.
+MAX_STEPS = 100  # Ten are usual. More are needed only to part nearly equal eigenvalues.
+# A node this much lighter than the average counts for too little in the solvers' norm.
+FAINT = 1e-6
+NOISE = 1e-13  # In an entry of a unit eigenvector.
+FAINT_SWEEPS = 3  # Outliers seldom hang from each other in longer chains.
+
+
+def connected_eigenpairs(graph: Graph, n_pairs: int, tolerance: float | None) -> Eigenpairs:
+    """Return the `n_pairs` smallest eigenpairs after the constant one."""
+    if tolerance is None:
+        tolerance = next(t for most, t in DEFAULT_TOLERANCES.items() if graph.n_nodes <= most)
+    n_wanted = n_pairs + 1
+    width = round_up(n_wanted + 1, PANEL)  # A spare vector speeds up the last wanted one.
+    if _suits_lapack(graph, width, tolerance):
+        pairs = direct_eigenpairs(graph, n_wanted)
+    else:
+        pairs = multilevel_eigenpairs(graph, n_wanted, width, tolerance)
+    pairs = _without_constant(graph, pairs)
+    _settle_faint_nodes(graph, pairs)
+    return pairs
+
+
+def _suits_lapack(graph: Graph, width: int, tolerance: float) -> bool:
+    if tolerance == 0 or graph.n_nodes <= max(DIRECT_NODES, DIRECT_NODES_PER_VECTOR * width):
+        return True
+    # A wide kernel's later eigenvalues crowd around 1, and parting them exactly takes many steps.
+    is_dense = 2 * len(graph.weights) > graph.n_nodes**2
+    return is_dense and width > PANEL and tolerance <= NEARLY_EXACT
+
+
+def direct_eigenpairs(graph: Graph, n_wanted: int) -> Eigenpairs:
+    """Solve the dense problem with LAPACK."""
+    n_nodes = graph.n_nodes
+    check_memory(32 * n_nodes**2, f"Finding {n_wanted:,} eigenvectors", "Ask for fewer clusters.")
+    scales = graph.masses[:, None] ** -0.5
+    laplacian = np.diag(graph.links)
+    np.subtract.at(
+        laplacian.reshape(-1), graph.sources() * n_nodes + graph.neighbors, graph.weights
+    )
+    laplacian *= scales
+    laplacian *= scales.T
+    if 4 * n_wanted < n_nodes:
+        # Of the drivers for a subset, this one is reliable on clusters of equal eigenvalues.
+        subset = (0, n_wanted - 1)
+        values, vectors = linalg.eigh(
+            laplacian, subset_by_index=subset, driver="evx", check_finite=False
+        )
+    else:
+        values, vectors = np.linalg.eigh(laplacian)
+    return Eigenpairs(np.maximum(values[:n_wanted], 0), scales * vectors[:, :n_wanted])
+
+
+def multilevel_eigenpairs(graph: Graph, n_wanted: int, width: int, tolerance: float) -> Eigenpairs:
+    """Solve a contracted graph directly, then improve its vectors on each finer level."""
+    check_memory(
+        64 * graph.n_nodes * width, f"Finding {n_wanted:,} eigenvectors", "Ask for fewer clusters."
+    )
+    n_anchors = ANCHORS_PER_VECTOR * width
+    hierarchy = coarsen(graph, max(COARSEST_NODES, 2 * n_anchors), n_anchors)
+    values, vectors = direct_eigenpairs(hierarchy.graphs[-1], hierarchy.graphs[-1].n_nodes)
+    multigrid = Multigrid(hierarchy, values, vectors, width)
+    for level, groups in reversed(list(enumerate(hierarchy.groups))):
+        effort = (COARSE_TOLERANCE, COARSE_STEPS) if level else (tolerance, MAX_STEPS)
+        start = np.ascontiguousarray(vectors[:, :width]).take(groups, axis=0)
+        values, vectors = lobpcg(multigrid, level, start, n_wanted, *effort)
+    return Eigenpairs(values[:n_wanted], vectors[:, :n_wanted])
+
+
+def _without_constant(graph: Graph, pairs: Eigenpairs) -> Eigenpairs:
+    """Take the constant vector out of the span: it mixes with those of eigenvalues near 0."""
+    constant = graph.masses @ pairs.vectors
+    others = np.linalg.qr(constant[:, None], mode="complete")[0][:, 1:]
+    values, rotation = np.linalg.eigh(others.T * pairs.values @ others)
+    return Eigenpairs(np.maximum(values, 0), pairs.vectors @ (others @ rotation))
+
+
+def _settle_faint_nodes(graph: Graph, pairs: Eigenpairs) -> None:
+    """Recompute very light nodes' entries from their neighbours', by the eigenvalue equation."""
+    faint = np.flatnonzero(graph.masses < FAINT * graph.masses.mean())
+    if not len(faint):
+        return
+    values, vectors = pairs
+    W, links, masses = graph.to_sparse()[faint], graph.links[faint, None], graph.masses[faint, None]
+    diagonals = links - masses * values
+    shares = np.abs(vectors[faint]) * np.sqrt(masses)
+    # Leave the entries that carry their vector, and those where the equation is ill-conditioned.
+    follows = (shares**2 < FAINT) & (np.abs(diagonals) > links / 10)
+    entries = vectors[faint] = np.where(shares < NOISE, 0, vectors[faint])
+    for _ in range(FAINT_SWEEPS):
+        vectors[faint] = np.divide(W @ vectors, diagonals, out=entries, where=follows)

@@ -1,0 +1,178 @@
+"""Knyazev's locally optimal block preconditioned conjugate gradients, for ``L y = lambda M y``.
+
+Each step finds the best block within ``[estimates | last steps | preconditioned residuals]``.
+The first two parts are kept M-orthonormal, so only the third needs products with L.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import kernel
+from skclust._core.threads import map_chunks
+from skclust._core.vectors import aligned_zeros, load, store
+from skclust._graph.adjacency import Graph
+from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
+
+# A unit direction whose new part has a smaller squared length than this is rounding noise.
+DEPENDENT = 1e-8
+# How far from orthonormal the basis may stray before new directions are projected explicitly.
+MOST_DRIFT = 1e-8
+# Rounding hides eigenvalues below this share of the largest diagonal entry of M^-1 L.
+RESOLUTION = 1e-14
+# The preconditioner's shift, as a share of the last wanted eigenvalue. Without one it would
+# magnify little but the directions that are known already.
+SHIFT = 0.03
+TILE_VALUES = 1 << 15  # Rows of the basis are handled in tiles that stay in the cache.
+
+
+class Eigenpairs(NamedTuple):
+    """Ascending eigenvalues, and M-orthonormal eigenvectors in columns."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+def lobpcg(
+    multigrid: Multigrid,
+    level: int,
+    start: np.ndarray,
+    n_wanted: int,
+    tolerance: float,
+    max_steps: int,
+) -> Eigenpairs:
+    """Improve a block until its first `n_wanted` values have a relative error of `tolerance`."""
+    graph, residuals = multigrid.graphs[level], multigrid.sources[level]
+    floor = RESOLUTION * np.max(graph.links / graph.masses)
+    space = _SearchSpace(graph, start.shape[1])
+    values = space.extend(start)
+    for _ in range(max_steps):
+        space.write_residuals(values, residuals)
+        directions = multigrid.solve(level, SHIFT * abs(values[n_wanted - 1]) + floor)
+        # With a preconditioner near the inverse, this is about what each value can still fall.
+        errors = np.abs(np.einsum("ij,ij->j", residuals, directions))
+        values = space.extend(directions)
+        if np.all((errors <= tolerance * values + floor)[:n_wanted]):
+            break
+    return Eigenpairs(values, space.basis[:, : space.width])
+
+
+class _SearchSpace:
+    """The three parts side by side. The first ``len(stiffness)`` columns, Z, are orthonormal."""
+
+    def __init__(self, graph: Graph, width: int) -> None:
+        self.graph, self.width = graph, width
+        self.basis = aligned_zeros((graph.n_nodes, 3 * width), float)
+        self.stiffness = np.empty((0, 0))  # Z.T @ L @ Z
+        self.drift = np.finfo(float).eps  # An estimate of the error in Z.T @ M @ Z = I.
+
+    def write_residuals(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Write ``L X - M X diag(values)`` for the estimates X."""
+        self._sum_tiles(
+            lambda rows: _residuals(self.graph, self.basis, values, out, rows.start, rows.stop)
+        )
+
+    def extend(self, directions: np.ndarray) -> np.ndarray:
+        """Move to the best block that the new directions allow, and return its Ritz values."""
+        n_kept, first_new = len(self.stiffness), 2 * self.width
+        self.basis[:, first_new:] = directions
+        by_laplacian, by_mass = self._inner_products()
+        frame, least_new = _orthonormal_frame(by_mass, n_kept)
+        if self.drift > MOST_DRIFT * least_new:
+            # Directions that lie almost within Z magnify its error, unless that part is removed.
+            removal = np.zeros((3 * self.width, self.width))
+            removal[:n_kept], removal[first_new:] = -by_mass[:, :n_kept].T, np.eye(self.width)
+            self._combine(removal, first_new)
+            by_laplacian, by_mass = self._inner_products()
+            frame, _ = _orthonormal_frame(by_mass, n_kept)
+        else:
+            self.drift /= least_new
+        stiffness = np.zeros((3 * self.width, 3 * self.width))
+        stiffness[:n_kept, :n_kept] = self.stiffness
+        stiffness[first_new:], stiffness[:, first_new:] = by_laplacian, by_laplacian.T
+        rotation, self.stiffness = _estimates_and_steps(frame.T @ stiffness @ frame, self.width)
+        self._combine(frame @ rotation, 0)
+        return self.stiffness.diagonal()[: self.width].copy()
+
+    def _inner_products(self) -> np.ndarray:
+        """Return ``D.T @ L @ basis`` and ``D.T @ M @ basis`` for the new directions D."""
+
+        def of_tile(rows: slice) -> np.ndarray:
+            images = np.empty((rows.stop - rows.start, 2 * self.width))
+            _apply_both(self.graph, self.basis, rows.start, images)
+            return images.T @ self.basis[rows]
+
+        return self._sum_tiles(of_tile).reshape(2, self.width, -1)
+
+    def _combine(self, coefficients: np.ndarray, first_column: int) -> None:
+        columns = slice(first_column, first_column + coefficients.shape[1])
+        self._sum_tiles(
+            lambda rows: np.copyto(self.basis[rows, columns], self.basis[rows] @ coefficients)
+        )
+
+    def _sum_tiles(self, function: Callable[[slice], Any]) -> Any:
+        """Call the function on every tile of rows, in threads, and add up what it returns."""
+        n_rows = max(TILE_VALUES // self.basis.shape[1], self.width)
+
+        def of_chunk(start: int, stop: int) -> Any:
+            parts = [
+                function(slice(at, min(at + n_rows, stop))) for at in range(start, stop, n_rows)
+            ]
+            return sum(part for part in parts if part is not None)
+
+        edges_per_node = len(self.graph.weights) / self.graph.n_nodes
+        nanoseconds = self.width * (edges_per_node + self.width) / 20
+        return sum(map_chunks(of_chunk, self.graph.n_nodes, nanoseconds, n_rows))
+
+
+def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> tuple[np.ndarray, float]:
+    """Return coefficients that turn the basis into Z and orthonormal new directions.
+
+    Also return the least squared length that a unit direction has outside Z.
+    """
+    width = len(by_mass)
+    overlap, gram = by_mass[:, :n_kept], by_mass[:, 2 * width :]
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))[:, None]
+    sizes, axes = np.linalg.eigh((gram - overlap @ overlap.T) / lengths / lengths.T)
+    useful = sizes > DEPENDENT
+    whitening = axes[:, useful] / np.sqrt(sizes[useful]) / lengths
+    frame = np.eye(3 * width, n_kept + whitening.shape[1])
+    frame[:, n_kept:] = 0
+    frame[:n_kept, n_kept:] = -overlap.T @ whitening
+    frame[2 * width :, n_kept:] = whitening
+    return frame, sizes[0]
+
+
+def _estimates_and_steps(stiffness: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest Ritz vectors and the steps to them, orthonormal, and their stiffness."""
+    values, vectors = np.linalg.eigh(stiffness)
+    # The steps span what the old estimates have outside the new ones.
+    steps = np.linalg.qr(vectors[:width, width:].T)[0]
+    chosen = np.eye(len(values), width + steps.shape[1])
+    chosen[width:, width:] = steps
+    return vectors @ chosen, chosen.T * values @ chosen
+
+
+@kernel
+def _residuals(
+    graph: Graph, basis: np.ndarray, values: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    for node in range(start, stop):
+        for column in range(0, len(values), PANEL):
+            diagonal = graph.links[node] - load(values, column, PANEL) * graph.masses[node]
+            own = load(basis, (node, column), PANEL) * diagonal
+            store(out, (node, column), own - neighbor_sum(graph, node, basis, column))
+
+
+@kernel
+def _apply_both(graph: Graph, basis: np.ndarray, start: int, out: np.ndarray) -> None:
+    """Write rows of ``[L D | M D]`` from `start` on, for the last third D of the basis."""
+    width = out.shape[1] // 2
+    for row in range(len(out)):
+        node = start + row
+        for column in range(0, width, PANEL):
+            own = load(basis, (node, 2 * width + column), PANEL)
+            pull = neighbor_sum(graph, node, basis, 2 * width + column)
+            store(out, (row, column), own * graph.links[node] - pull)
+            store(out, (row, width + column), own * graph.masses[node])
