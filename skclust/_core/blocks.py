@@ -4,6 +4,7 @@ import copy
 import mmap
 from collections.abc import Callable, Iterator
 from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,6 +33,9 @@ class Block(NamedTuple):
     weights: np.ndarray | None = None
     y: np.ndarray | None = None
     start: int = 0  # The first row's position in the whole data.
+
+    def total_weight(self) -> float:
+        return self.X.shape[0] if self.weights is None else float(self.weights.sum())
 
 
 class Survey(NamedTuple):
@@ -68,6 +72,10 @@ class Blocks:
     ) -> Summary:
         """Summarise each block, and merge neighbours in a fixed order."""
         return reduce(merge, map(summary_of, self))
+
+    def total_weight(self) -> float:
+        """Return the rows' summed weight."""
+        return self.summarise(Block.total_weight, add)
 
     def peek(self, summary_of: Callable[[Block], Summary]) -> Summary:
         """Summarise the first block alone."""
@@ -115,7 +123,7 @@ def check_blocks(
     blocks = open_blocks(estimator, X, sample_weight, y, reset=reset)
     name = type(estimator).__name__
     survey = blocks.summarise(
-        lambda block: Survey(largest_magnitude(block.X, name), _total_weight(block)),
+        lambda block: Survey(largest_magnitude(block.X, name), block.total_weight()),
         lambda a, b: Survey(max(a.largest, b.largest), a.weight + b.weight),
     )
     check_magnitude(survey.largest, blocks.dtype, fitting=reset)
@@ -168,10 +176,6 @@ def aligned(values: Any, name: str, n_rows: int) -> Any:
 def float_dtype(dtype: Any) -> np.dtype:
     """Return the dtype that data of this dtype is clustered in."""
     return np.dtype(np.float32 if dtype == np.float32 else np.float64)
-
-
-def _total_weight(block: Block) -> float:
-    return block.X.shape[0] if block.weights is None else block.weights.sum()
 
 
 def _is_large_map(X: Any) -> bool:

@@ -5,7 +5,7 @@ Narrow rows take direct differences in a fused kernel. Wide and sparse rows take
 distance that is small beside the norms, so those are taken again by direct differences.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -38,8 +38,13 @@ TILE_VALUES = 1 << 16  # A tile's rows, and its distances, each stay in the leve
 _TRUSTED_SHARE = {4: 1e-2, 8: 1e-5}
 
 
-def squared_distances(X: Points, Y: Points, *, root: bool = False) -> np.ndarray:
-    """Return all squared Euclidean distances, or with ``root`` the distances, in the pool."""
+def squared_distances(
+    X: Points, Y: Points, *, root: bool = False, then: Callable[[np.ndarray], object] | None = None
+) -> np.ndarray:
+    """Return all squared Euclidean distances, or with ``root`` the distances, in the pool.
+
+    ``then`` may rewrite each tile of rows in place while it is in the cache; ``Y`` must be dense.
+    """
     dtype = np.promote_types(X.dtype, Y.dtype)
     (n_rows, n_features), n_targets = X.shape, Y.shape[0]
     check_memory(
@@ -61,6 +66,8 @@ def squared_distances(X: Points, Y: Points, *, root: bool = False) -> np.ndarray
             targets.fill(X, at, tile)
             if root:
                 np.sqrt(tile, out=tile)
+            if then:
+                then(tile)
 
     map_chunks(fill_chunk, n_rows, targets.nanoseconds_per_row)
     return out

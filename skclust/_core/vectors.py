@@ -275,6 +275,32 @@ def round_lanes(_: Any, vector: Any) -> Any:
 
 
 @_primitive
+def power_of_two(_: Any, vector: Any) -> Any:
+    """Return ``2 ** x`` for lanes that are at most zero. Results near underflow become zero."""
+    info = np.finfo(str(vector.dtype))
+    degree = 7 if info.bits == 32 else 12  # Taylor's series is then exact to rounding.
+    series = [math.log(2) ** n / math.factorial(n) for n in range(degree, -1, -1)]
+    # Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+    shifter = 1.5 * 2.0**info.nmant + (info.maxexp - 1)
+
+    def emit(builder: Any, x: Any) -> Any:
+        def lanes(value: float, kind: Any = x.type) -> Any:
+            return ir.Constant(kind, [value] * vector.lanes)
+
+        shifted = builder.fadd(x, lanes(shifter))
+        fraction = builder.fsub(x, builder.fsub(shifted, lanes(shifter)))
+        power = lanes(series[0])
+        for coefficient in series[1:]:
+            power = _llvm_function("fmuladd")(builder, power, fraction, lanes(coefficient))
+        bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(info.bits), vector.lanes))
+        whole = builder.bitcast(builder.shl(bits, lanes(info.nmant, bits.type)), x.type)
+        in_range = builder.fcmp_ordered(">", x, lanes(0.75 * info.minexp))
+        return builder.select(in_range, builder.fmul(power, whole), lanes(0.0))
+
+    return _lane_wise((vector,), emit)
+
+
+@_primitive
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """Return the smaller of each pair, and ``b`` if either is NaN."""
     return _lane_wise((a, b), _keep("<", vector_among((a, b))))

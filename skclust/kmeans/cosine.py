@@ -3,8 +3,36 @@
 import numpy as np
 from scipy import sparse
 
-from skclust._core.blocks import Block
+from skclust._core.blocks import Block, Blocks
+from skclust._core.distances import squared_distances
 from skclust._core.validation import Points
+
+
+class Sphere:
+    """The data on the unit sphere."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks = blocks.converted(_on_sphere)
+        self._unit_weight = self.blocks.total_weight()
+        self._zero_weight = max(0.0, blocks.total_weight() - self._unit_weight)
+
+    def blocks_to_fit(self) -> Blocks:
+        """Return the blocks, if any row has a direction."""
+        if self._unit_weight == 0:
+            raise ValueError("metric='cosine' needs a row that is not all zero and has weight.")
+        return self.blocks
+
+    def cosine_inertia(self, euclidean_inertia: float) -> float:
+        """Convert the blocks' inertia, and add a distance of 1 for each all-zero row."""
+        return euclidean_inertia / 2 + self._zero_weight
+
+
+def cosine_distances(X: Points, centers: np.ndarray) -> np.ndarray:
+    """Return ``1 - cos`` between rows and unit centres."""
+    units, is_zero = unit_rows(X)
+    distances = squared_distances(units, centers, then=lambda tile: np.divide(tile, 2, out=tile))
+    distances[is_zero] = 1
+    return distances
 
 
 def unit_rows(X: Points) -> tuple[Points, np.ndarray]:
@@ -21,7 +49,7 @@ def unit_rows(X: Points) -> tuple[Points, np.ndarray]:
     return sparse.csr_array((data, X.indices, X.indptr), X.shape), is_zero
 
 
-def on_sphere(block: Block) -> Block:
+def _on_sphere(block: Block) -> Block:
     """Scale the rows to unit length. All-zero rows lose their weight, so they move no centre."""
     X, is_zero = unit_rows(block.X)
     if not is_zero.any():

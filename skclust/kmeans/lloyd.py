@@ -35,6 +35,7 @@ class Clustering(NamedTuple):
 
     descent: Descent
     labels: np.ndarray | None  # None for streamed data.
+    n_occupied: int  # Clusters that have a row.
     inertia: float
     objective: float  # What the run minimised.
 
@@ -81,8 +82,9 @@ def conclude(partition: Partition, descent: Descent, settings: Settings) -> Clus
     """Label the rows by the centres as the model will store them, so that ``predict`` agrees."""
     stored = descent.centers.astype(partition.blocks.dtype, copy=False)
     centers = unit_centers(stored) if settings.spherical else stored.astype(np.float64, copy=False)
-    inertia = partition.inertia(centers)
-    return Clustering(descent._replace(centers=stored), partition.labels(centers), inertia, inertia)
+    inertia, occupied = partition.error(centers)
+    labels, n_occupied = partition.labels(centers), np.count_nonzero(occupied)
+    return Clustering(descent._replace(centers=stored), labels, int(n_occupied), inertia, inertia)
 
 
 class HardStep:
@@ -99,7 +101,7 @@ class HardStep:
         if totals.weights.all():
             means = totals.means(self._partition.origin, centers)
         else:
-            inertia = self._partition.inertia(centers)
+            inertia = self._partition.error(centers).inertia
             # With fewer distinct rows than clusters, only rounding is left to chase.
             if not 0 < inertia < self._inertia_at_refill:
                 return centers

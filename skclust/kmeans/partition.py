@@ -1,15 +1,35 @@
 """The data, divided among centres: the questions that Lloyd's algorithm asks of it."""
 
 from collections.abc import Callable
-from operator import add
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks, Summary
-from skclust._core.rows import dense_rows, typical_row
+from skclust._core.compilation import kernel
+from skclust._core.rows import (
+    Rows,
+    dense_rows,
+    distance_by_norm,
+    kernel_rows,
+    norms_for,
+    typical_row,
+    values_per_row,
+)
+from skclust._core.threads import map_chunks
 from skclust.kmeans.nearest import Assignment, assigned_distances, nearest_centers
-from skclust.kmeans.totals import Tally, Totals
+from skclust.kmeans.totals import Tally, Totals, kernel_weights, weight_of
+
+
+class Error(NamedTuple):
+    """How well some centres fit."""
+
+    inertia: float  # The weighted sum of squared distances.
+    occupied: np.ndarray  # Which centres have a row.
+
+    def merge(self, other: "Error") -> "Error":
+        return Error(self.inertia + other.inertia, self.occupied | other.occupied)
 
 
 class FarRows(NamedTuple):
@@ -32,11 +52,11 @@ class Partition:
     so that nothing grows with the rows and a lost worker loses nothing.
     """
 
-    def __init__(self, blocks: Blocks, centers: np.ndarray) -> None:
+    def __init__(self, blocks: Blocks, centers: np.ndarray, *, reused: bool = True) -> None:
         self.blocks, self.origin = blocks, origin_of(blocks)
         self._assignment = self._tally = None
         if blocks.whole is not None:
-            self._assignment = Assignment(blocks.whole.X, centers)
+            self._assignment = Assignment(blocks.whole.X, centers, reused=reused)
             self._tally = Tally(blocks.whole, self.origin, len(centers))
 
     def labels(self, centers: np.ndarray) -> np.ndarray | None:
@@ -67,10 +87,10 @@ class Partition:
             Totals.merge,
         )
 
-    def inertia(self, centers: np.ndarray) -> float:
-        """Return the weighted sum of squared distances to the nearest centre."""
+    def error(self, centers: np.ndarray) -> Error:
+        """Measure the rows against their nearest centres."""
         return self.summarise(
-            centers, lambda block, labels: inertia_of(block, centers, labels), add
+            centers, lambda block, labels: error_of(block, centers, labels), Error.merge
         )
 
     def farthest(self, centers: np.ndarray, count: int) -> FarRows:
@@ -90,16 +110,45 @@ class Partition:
         return self.summarise(centers, farthest_in, merge)
 
 
+def error_at(blocks: Blocks, centers: np.ndarray) -> Error:
+    """Measure the rows against float64 centres, keeping nothing."""
+    return blocks.summarise(
+        lambda block: error_of(block, centers, nearest_centers(block.X, centers)), Error.merge
+    )
+
+
 def origin_of(blocks: Blocks) -> np.ndarray:
     """Return the point that sums are measured from, so that an offset costs them no digits."""
     return blocks.peek(lambda block: typical_row(block.X).astype(np.float64))
 
 
-def inertia_of(block: Block, centers: np.ndarray, labels: np.ndarray) -> float:
-    """Return the weighted sum of squared distances to the labelled centres."""
-    return weighted_sum(block, assigned_distances(block.X, centers, labels))
+def error_of(block: Block, centers: np.ndarray, labels: np.ndarray) -> Error:
+    """Measure a block's rows against their labelled float64 centres."""
+    X, weights, norms = kernel_rows(block.X), kernel_weights(block), norms_for(block.X, centers)
+
+    def measure(start: int, stop: int) -> Error:
+        occupied = np.zeros(len(centers), np.bool_)
+        return Error(
+            _add_errors(X, weights, start, stop, centers, norms, labels, occupied), occupied
+        )
+
+    return reduce(Error.merge, map_chunks(measure, len(labels), 3 + values_per_row(block.X) / 3))
 
 
-def weighted_sum(block: Block, values: np.ndarray) -> float:
-    """Add up one value a row. BLAS would round differently at each thread count."""
-    return float((values if block.weights is None else values * block.weights).sum())
+@kernel
+def _add_errors(
+    X: Rows,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+    centers: np.ndarray,
+    norms: np.ndarray,
+    labels: np.ndarray,
+    occupied: np.ndarray,
+) -> float:
+    inertia = 0.0
+    for row in range(start, stop):
+        label = np.intp(labels[row])
+        inertia += weight_of(weights, row) * distance_by_norm(X, row, centers, norms, label)
+        occupied[label] = True
+    return inertia

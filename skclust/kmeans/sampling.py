@@ -57,7 +57,7 @@ class Sampler:
         known, whole = self._ranking, self._blocks.whole
         if known and whole and len(known.rows) <= 2 * size:
             return Sample(whole.X[known.rows], known.weights, True)
-        seed = rng.integers(2**63)
+        seed = int(rng.integers(2**63))
 
         def draw_from(block: Block) -> _Draw:
             rows, weights = known or _rank(block)

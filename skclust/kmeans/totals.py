@@ -13,7 +13,7 @@ from skclust._core.vectors import LANES, load_first, lowest_bit, mask_bits
 NO_WEIGHTS = np.empty(0)
 # Subtraction leaves rounding in proportion to what has left; past this, count afresh.
 _MAX_TURNOVER = 1e4
-_ROWS_PER_SUM = 8  # A chunk must add more rows than this for each sum that it hands back.
+ROWS_PER_SUM = 8  # A chunk must add more rows than this for each sum that it hands back.
 
 
 class Totals(NamedTuple):
@@ -86,7 +86,7 @@ class Tally:
 
         moved_values = self._moving_share * values_per_row(X)
         cost = 0.2 + self._moving_share * 6 + moved_values / 2
-        min_rows = int(_ROWS_PER_SUM * totals.sums.size / moved_values) + 1
+        min_rows = int(ROWS_PER_SUM * totals.sums.size / moved_values) + 1
         (n_moved, _, _), *others = map_chunks(move, len(labels), cost, min_rows)
         for more_moved, more, departed in others:
             n_moved += more_moved

@@ -294,7 +294,7 @@ def _settle(
             rivals = mask_bits(_bracket(estimate, norm, error, centers, -1.0) <= upper)
             while rivals:
                 slot = panel * LANES + lowest_bit(rivals)
-                center = np.intp(centers.order[slot])
+                center = int(centers.order[slot])
                 distance = squared_distance(X, row, centers.exact, center)
                 if distance < least * (1 - TIE) or (
                     distance * (1 - TIE) <= least and center < nearest

@@ -1,0 +1,195 @@
+"""The LloydKMeans estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from skclust._core.blocks import check_blocks
+from skclust._core.parameters import (
+    check_choice,
+    check_flag,
+    check_n_clusters,
+    check_verbose,
+    make_generator,
+)
+from skclust._core.progress import progress
+from skclust._core.validation import Points
+from skclust.kmeans.base import BaseKMeans, warn_of_empty_clusters
+from skclust.kmeans.cosine import Sphere, cosine_distances, unit_centers, unit_rows
+from skclust.kmeans.lloyd import Clustering, lloyd
+from skclust.kmeans.nearest import nearest_centers
+from skclust.kmeans.partition import error_at
+from skclust.kmeans.refinement import refine
+from skclust.kmeans.search import best_run
+
+
+class LloydKMeans(BaseKMeans):
+    """k-means by Lloyd's algorithm: a faster replacement for ``sklearn.cluster.KMeans``.
+
+    From the same start it gives the textbook result. Ties go to the lowest index, and an empty
+    cluster moves to the row that is farthest from its centre.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
+        Greedy k-means++; distinct rows drawn by weight; the means of a random partition; centres
+        of shape (n_clusters, n_features); or ``init(X, n_clusters, random_state)``, which returns
+        them. The first two depend on the rows' values and weights, not on their order or units.
+    n_init : int or "auto", default="auto"
+        The number of starts, of which the lowest inertia is kept. "auto" is 1 for k-means++ and
+        10 for the other random starts. Given centres run once.
+    max_iter : int, default=300
+        The most iterations in one run.
+    tol : float, default=1e-4
+        A run stops when the centres' summed squared shift is at most ``tol`` times the features'
+        mean variance. With 0 it runs until no assignment changes.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" is spherical k-means: centres have unit length and distances are ``1 - cos``.
+        An all-zero row is at distance 1 from everything and moves no centre.
+    refine : bool, default=False
+        After each run, move the least useful centres to where the error is largest, while that
+        lowers the inertia. It usually beats many restarts, in far less time.
+    keep_history : bool, default=False
+        Whether to keep ``history_``.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the starts. Equal seeds give other starts than in ``KMeans``.
+    copy_x : bool, default=True
+        As in ``KMeans``, with no effect: ``X`` is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        As in ``KMeans``, with no effect: the data's shape picks the method.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    labels_ : ndarray of shape (n_samples,)
+        Each training row's nearest centre. After a Dask fit it is lazy, and is not pickled.
+    inertia_ : float
+        The weighted sum of squared distances, or of cosine distances, to the nearest centre.
+    n_iter_ : int
+        The iterations of the best run, with those of the refinements that it kept.
+    converged_ : bool
+        False if ``max_iter`` came first.
+    history_ : list of Bunch
+        ``centers``, ``labels`` and ``inertia`` at the start and after each iteration. A random
+        partition is its own first labels. Streamed data has None for labels.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had them.
+
+    See Also
+    --------
+    SoftKMeans : Shares each row among the centres.
+
+    Examples
+    --------
+    >>> from skclust import LloydKMeans
+    >>> pixels = [[1], [0], [2], [1], [0], [3]]
+    >>> model = LloydKMeans(2, init=[[1], [2]]).fit(pixels)
+    >>> model.labels_.tolist()
+    [0, 0, 1, 0, 0, 1]
+    >>> model.cluster_centers_.tolist()
+    [[0.5], [2.5]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        metric: str = "euclidean",
+        refine: bool = False,
+        keep_history: bool = False,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.metric = metric
+        self.refine = refine
+        self.keep_history = keep_history
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            Dask collections and large memory maps are read a block at a time.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight 2 equals the row twice.
+
+        Returns
+        -------
+        self
+        """
+        spherical = check_choice(self.metric, "metric", ["euclidean", "cosine"]) == "cosine"
+        refining = check_flag(self.refine, "refine")
+        check_flag(self.copy_x, "copy_x")
+        check_choice(self.algorithm, "algorithm", ["lloyd", "elkan"])
+        rng = make_generator(self.random_state)
+        with self._fitting(), progress(check_verbose(self.verbose), "k-means", "it") as tick:
+            settings = self._settings()._replace(spherical=spherical, tick=tick)
+            blocks = check_blocks(self, X, sample_weight, reset=True)
+            n_clusters = check_n_clusters(self.n_clusters, blocks.n_rows)
+            if spherical:
+                sphere = Sphere(blocks)
+                blocks = sphere.blocks_to_fit()
+
+            def run(centers: np.ndarray) -> Clustering:
+                result = lloyd(blocks, centers, settings)
+                return refine(blocks, result, settings, rng) if refining else result
+
+            starts = self._starts(X, blocks, n_clusters, rng)
+            if spherical:
+                starts = (start._replace(centers=unit_centers(start.centers)) for start in starts)
+            start, result = best_run(starts, run)
+            self._spherical = spherical
+            self._keep(X, blocks, start, result)
+            if spherical:
+                self.inertia_ = sphere.cosine_inertia(self.inertia_)
+                for record in getattr(self, "history_", ()):
+                    record.inertia = sphere.cosine_inertia(record.inertia)
+            warn_of_empty_clusters(result)
+        return self
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of ``X``. The arguments are those of :meth:`fit`.
+
+        It always rises with ``n_clusters``: choose that by ``metrics.silhouette_scorer``.
+        """
+        self._check_fitted()
+        blocks = check_blocks(self, X, sample_weight, reset=False)
+        if not self._spherical:
+            return -error_at(blocks, self.cluster_centers_.astype(np.float64)).inertia
+        sphere = Sphere(blocks)
+        error = error_at(sphere.blocks, unit_centers(self.cluster_centers_))
+        return -sphere.cosine_inertia(error.inertia)
+
+    def _label(self, X: Points) -> np.ndarray:
+        if self._spherical:
+            return nearest_centers(unit_rows(X)[0], unit_centers(self.cluster_centers_))
+        return super()._label(X)
+
+    def _measure(self, X: Points) -> np.ndarray:
+        return (
+            cosine_distances(X, self.cluster_centers_) if self._spherical else super()._measure(X)
+        )

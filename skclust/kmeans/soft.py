@@ -1,0 +1,115 @@
+"""Soft k-means: every row is shared among the centres, a tile of rows at a time."""
+
+import math
+from operator import add
+
+import numpy as np
+
+from skclust._core.blocks import Block, Blocks
+from skclust._core.distances import Targets, squared_distances
+from skclust._core.threads import map_chunks
+from skclust._core.validation import Points
+from skclust.kmeans.lloyd import Clustering, Settings, conclude, descend
+from skclust.kmeans.nearest import nearest_centers
+from skclust.kmeans.partition import Partition, origin_of
+from skclust.kmeans.soft_totals import soft_totals
+from skclust.kmeans.softmax import soften
+from skclust.kmeans.totals import Totals
+
+_GAP_OVER_TEMPERATURE = 6  # The closest pair of centres then stays apart, yet shares its border.
+_MAX_APPROACH = 3 / 4
+_MAX_HALVINGS = 12
+_MERGED_GAP = 0.05  # In units of T. Centres this close get nearly the same share of every row.
+
+
+def soft_kmeans(
+    blocks: Blocks, start: np.ndarray, temperature: float, settings: Settings
+) -> Clustering:
+    """Lower the free energy from float64 centres, at a temperature above zero."""
+    descent = descend(SoftStep(blocks, temperature), start, settings)
+    result = conclude(Partition(blocks, descent.centers, reused=False), descent, settings)
+    return result._replace(objective=free_energy(blocks, result.centers, temperature))
+
+
+def soften_lloyd(blocks: Blocks, hard: Clustering, settings: Settings) -> tuple[float, Clustering]:
+    """Find a temperature that keeps Lloyd's centres apart, and the soft clustering there."""
+    start = hard.centers.astype(np.float64)
+    gaps = squared_distances(start, start)
+    if gaps.any():
+        temperature = float(gaps[gaps > 0].min()) / _GAP_OVER_TEMPERATURE
+    else:  # One centre: the temperature of the Gaussian that fits best.
+        temperature = 2 * hard.inertia / (blocks.total_weight() * blocks.n_features) or 1.0
+    for halvings in range(_MAX_HALVINGS + 1):
+        soft = soft_kmeans(blocks, start, temperature / 2**halvings, settings)
+        if (squared_distances(soft.centers, soft.centers) >= _MAX_APPROACH**2 * gaps).all():
+            break
+    return temperature / 2**halvings, soft
+
+
+def count_merged(centers: np.ndarray, temperature: float) -> int:
+    """Count the centres that have run into an earlier one."""
+    is_close = squared_distances(centers, centers) < np.float64(_MERGED_GAP * temperature)
+    return int(np.tril(is_close, -1).any(axis=1).sum())
+
+
+def memberships(X: Points, centers: np.ndarray, temperature: float) -> np.ndarray:
+    """Return each row's shares among the centres."""
+    if temperature == 0:  # Lloyd's algorithm gives a tie to the lowest index.
+        return np.equal.outer(nearest_centers(X, centers), np.arange(len(centers)))
+    return squared_distances(X, centers, then=lambda tile: soften(tile, temperature))
+
+
+def free_energy(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
+    """Return the least free energy for these centres, ``-T sum w log sum exp(-d^2 / T)``."""
+
+    def block_energy(block: Block) -> float:
+        targets = Targets(centers, block.X)
+
+        def chunk_energy(start: int, stop: int) -> float:
+            energy = 0.0
+            for first, distances in targets.tiles(block.X, start, stop):
+                terms = soften(distances, temperature)
+                np.log(terms[1], out=terms[1])
+                if block.weights is not None:
+                    terms *= block.weights[first : first + len(distances)]
+                least, logarithms = terms.sum(axis=1).tolist()
+                energy += least - temperature * logarithms
+            return energy
+
+        return sum(map_chunks(chunk_energy, block.X.shape[0], 3 * targets.nanoseconds_per_row))
+
+    return blocks.summarise(block_energy, add)
+
+
+def mean_log_likelihood(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
+    """Score the rows under the equal-weight Gaussian mixture of variance ``T / 2``."""
+    if temperature == 0:
+        return -math.inf
+    normalizer = math.log(len(centers)) + blocks.n_features / 2 * (
+        math.log(math.pi) + math.log(temperature)
+    )
+    return (
+        -free_energy(blocks, centers, temperature) / blocks.total_weight() / temperature
+        - normalizer
+    )
+
+
+class SoftStep:
+    """Each row is shared by the soft-max of its squared distances."""
+
+    def __init__(self, blocks: Blocks, temperature: float) -> None:
+        self._blocks, self._temperature, self._origin = blocks, temperature, origin_of(blocks)
+
+    def totals(self, centers: np.ndarray) -> Totals:
+        origin, temperature = self._origin, self._temperature
+        return self._blocks.summarise(
+            lambda block: soft_totals(block, centers, origin, temperature), Totals.merge
+        )
+
+    def move(self, centers: np.ndarray, totals: Totals) -> np.ndarray:
+        means = totals.means(self._origin, centers)
+        if not totals.weights.all():  # All of a centre's shares underflowed.
+            empty = np.flatnonzero(totals.weights == 0)
+            far = Partition(self._blocks, centers, reused=False).farthest(centers, len(empty))
+            means[empty[: len(far.points)]] = far.points
+        return means

@@ -1,0 +1,195 @@
+"""The SoftKMeans estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from skclust._core.blocks import check_blocks
+from skclust._core.parameters import (
+    check_n_clusters,
+    check_number_or_auto,
+    check_verbose,
+    make_generator,
+)
+from skclust._core.progress import progress
+from skclust._core.validation import Points
+from skclust.kmeans import soft
+from skclust.kmeans.base import BaseKMeans, warn_of_empty_clusters
+from skclust.kmeans.lloyd import Clustering, lloyd
+from skclust.kmeans.search import best_run
+
+
+class SoftKMeans(BaseKMeans):
+    """k-means in which each row is shared among the centres.
+
+    It minimises the free energy ``sum_p w_p (sum_k S_pk |x_p - mu_k|^2 - T H(S_p))``, where ``H``
+    is the entropy. The best shares are ``S_p = softmax(-|x_p - mu_k|^2 / T)``.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    temperature : float or "auto", default="auto"
+        ``T``, in squared data units. 0 runs Lloyd's algorithm, and a high one merges centres.
+        "auto" runs Lloyd's algorithm first, then softens its result as far as keeps the centres
+        apart; ``n_iter_`` and ``history_`` then describe the soft run.
+    init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
+        The start, as in :class:`LloydKMeans`.
+    n_init : int or "auto", default="auto"
+        The number of starts, as in :class:`LloydKMeans`.
+    max_iter : int, default=300
+        The most iterations in one run.
+    tol : float, default=1e-4
+        A run stops when the centres' summed squared shift is at most ``tol`` times the features'
+        mean variance.
+    keep_history : bool, default=False
+        Whether to keep ``history_``.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the starts.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
+    labels_ : ndarray of shape (n_samples,)
+        Each training row's nearest centre. After a Dask fit it is lazy, and is not pickled.
+    temperature_ : float
+        The temperature used.
+    free_energy_ : float
+        The objective.
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    n_iter_ : int
+        The iterations of the best run.
+    converged_ : bool
+        False if ``max_iter`` came first.
+    history_ : list of Bunch
+        ``centers``, ``labels``, ``inertia`` and ``free_energy`` at the start and after each
+        iteration.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had them.
+
+    See Also
+    --------
+    LloydKMeans : The limit at zero temperature.
+    soft_assign : The soft-max of any potentials.
+
+    Examples
+    --------
+    >>> from skclust import SoftKMeans
+    >>> X = [[-1.1], [-0.9], [0.9], [1.1]]
+    >>> model = SoftKMeans(2, temperature=0.5, init=[[-1], [1]]).fit(X)
+    >>> model.predict_proba([[0.0], [0.25]]).round(2).tolist()
+    [[0.5, 0.5], [0.12, 0.88]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        temperature: float | str = "auto",
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        keep_history: bool = False,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.temperature = temperature
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.keep_history = keep_history
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres, without ever holding all the memberships.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            Dask collections and large memory maps are read a block at a time.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight 2 equals the row twice.
+
+        Returns
+        -------
+        self
+        """
+        given = check_number_or_auto(self.temperature, "temperature")
+        rng = make_generator(self.random_state)
+        with self._fitting(), progress(check_verbose(self.verbose), "soft k-means", "it") as tick:
+            settings = self._settings()._replace(tick=tick)
+            blocks = check_blocks(self, X, sample_weight, reset=True)
+            n_clusters = check_n_clusters(self.n_clusters, blocks.n_rows)
+
+            def run(centers: np.ndarray) -> Clustering:
+                if given:
+                    return soft.soft_kmeans(blocks, centers, given, settings)
+                return lloyd(blocks, centers, settings)
+
+            start, result = best_run(self._starts(X, blocks, n_clusters, rng), run)
+            if given is None:
+                self.temperature_, result = soft.soften_lloyd(blocks, result, settings)
+            else:
+                self.temperature_ = given
+            self.free_energy_ = result.objective
+            self._keep(X, blocks, start, result)
+            for record in getattr(self, "history_", ()):
+                record.free_energy = soft.free_energy(blocks, record.centers, self.temperature_)
+            if given and (n_merged := soft.count_merged(result.centers, given)):
+                warnings.warn(
+                    f"The centres merged into {n_clusters - n_merged} of {n_clusters} at "
+                    f"temperature={given:g}. Lower temperature or n_clusters.",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+            else:
+                warn_of_empty_clusters(result)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's shares among the centres, which are one-hot at zero temperature.
+
+        Parameters
+        ----------
+        X : {array-like, Dask collection} of shape (n_samples, n_features)
+            For sparse rows, use ``soft_assign(-model.transform(X) ** 2, model.temperature_)``.
+
+        Returns
+        -------
+        shares : ndarray of shape (n_samples, n_clusters)
+            A lazy Dask array for Dask input.
+        """
+        # scikit-learn's estimator checks allow a sparse predict_proba to classifiers alone.
+        if sparse.issparse(X):
+            raise TypeError(
+                "predict_proba does not take sparse input. The same shares come from "
+                "skclust.soft_assign(-model.transform(X) ** 2, model.temperature_)."
+            )
+        return self._map_rows(X, type(self)._share, None, lambda: self._n_features_out)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the mean log-likelihood under the equal-weight Gaussian mixture of variance T/2.
+
+        A grid search can compare temperatures by it. It is minus infinity at zero temperature.
+        The arguments are those of :meth:`fit`.
+        """
+        self._check_fitted()
+        blocks = check_blocks(self, X, sample_weight, reset=False)
+        return soft.mean_log_likelihood(blocks, self.cluster_centers_, self.temperature_)
+
+    def _share(self, X: Points) -> np.ndarray:
+        return soft.memberships(X, self.cluster_centers_, self.temperature_)
