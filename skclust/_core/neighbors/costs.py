@@ -40,6 +40,11 @@ class Found(NamedTuple):
     keys: np.ndarray
 
 
+def blank_lists(n_queries: int, n_neighbors: int) -> Found:
+    """Return room for a search's results."""
+    return Found(np.empty((n_queries, n_neighbors)), np.empty((n_queries, n_neighbors), np.int64))
+
+
 def make_keys(rows: np.ndarray) -> np.ndarray:
     """Return the keys of the rows at positions 0, 1, 2, ..."""
     keys = np.left_shift(rows, ROW_SHIFT, dtype=np.int64)

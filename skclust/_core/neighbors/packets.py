@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.neighbors.costs import NOT_FOUND, Found, add_term, precedes
+from skclust._core.neighbors.costs import NOT_FOUND, SQUARES, Found, add_term, precedes
 from skclust._core.neighbors.tree import (
     AXIS,
     LEAF_SIZE,
@@ -73,13 +73,12 @@ class TreeSearch:
         return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
 
     def search(
-        self, source: Points, rows: np.ndarray, groups: np.ndarray, k: int, limits: np.ndarray
-    ) -> Found:
+        self, source: Points, rows: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found
+    ) -> None:
         """Search for ``source[rows]`` on this thread."""
         is_dense = isinstance(source, np.ndarray)
         queries = source.take(rows, axis=0) if is_dense else dense_rows(source, rows)
-        n_features = queries.shape[1]
-        found = Found(np.empty((len(rows), k)), np.empty((len(rows), k), np.int64))
+        n_features, k = queries.shape[1], found.keys.shape[1]
         scratch = aligned_zeros((n_features + 2 * k, PACKET), np.float64)
         lanes, lists = scratch[:n_features], scratch[n_features:]
         _search_packets(
@@ -95,7 +94,6 @@ class TreeSearch:
             Found(lists[:k], lists[k:].view(np.int64)),
             found,
         )
-        return found
 
 
 def _scanned_size(n_features: int) -> int:
@@ -167,7 +165,9 @@ def _walk(
     """Visit the lanes' home nodes, which give every lane a tight bound, and then the others."""
     nodes, last = tree.nodes, len(lists.costs) - 1
     stack, homes = local_array(_MAX_DEPTH, np.int64), local_array(PACKET, np.int64)
-    n_homes = _find_homes(tree, scanned_size, lanes, homes)
+    store(homes, 0, splat(-1, PACKET))
+    is_unbounded = mask_bits(load(lists.costs, (last, 0), PACKET) == np.inf)
+    n_homes = _find_homes(tree, scanned_size, lanes, homes) if is_unbounded else 0
     stack[0] = 0
     for home in range(n_homes):
         stack[1 + home] = homes[home]
@@ -177,7 +177,10 @@ def _walk(
         node, is_home_visit = stack[depth], n_homes > 0
         n_homes -= 1
         worst = load(lists.costs, (last, 0), PACKET), load(lists.keys, (last, 0), PACKET)
-        costs = _box_costs(tree, node, kind, lanes)
+        if kind == SQUARES:  # A constant kind compiles to a loop with no choice inside.
+            costs = _box_costs(tree, node, SQUARES, lanes)
+        else:
+            costs = _box_costs(tree, node, kind, lanes)
         could_gain = precedes(costs, nodes[node, LOWEST_KEY], worst[0], worst[1])
         if not mask_bits(could_gain & (own != node_groups[node])):
             continue
@@ -200,7 +203,6 @@ def _is_scanned(nodes: np.ndarray, node: int, scanned_size: int) -> bool:
 def _find_homes(tree: Tree, scanned_size: int, lanes: np.ndarray, homes: np.ndarray) -> int:
     """List the distinct scanned nodes that the lanes fall in, and return their count."""
     nodes = tree.nodes
-    store(homes, 0, splat(-1, PACKET))
     homeless, count = (1 << PACKET) - 1, 0
     while homeless:
         leader, together, node = homeless & -homeless, homeless, 0
@@ -231,19 +233,14 @@ def _box_costs(tree: Tree, node: int, kind: int, lanes: np.ndarray) -> Any:
 def _scan(
     tree: Tree, node: int, kind: int, groups: np.ndarray, lanes: np.ndarray, own: Any, lists: Found
 ) -> None:
-    """Offer a node's points to the lists. Four at a time hide the latency of the sums."""
+    """Offer a node's points to the lists."""
     points, stop = tree.points, tree.nodes[node, STOP]
     four = local_array(_FOUR_PACKETS, np.float64)
     for at in range(tree.nodes[node, START], stop, 4):
-        p, q = np.uint64(at), np.uint64(min(at + 1, stop - 1))
-        r, s = np.uint64(min(at + 2, stop - 1)), np.uint64(min(at + 3, stop - 1))
-        a = b = c = d = splat(0.0, PACKET)
-        for feature in range(len(lanes)):
-            values = load(lanes, (feature, 0), PACKET)
-            a = add_term(kind, a, values, splat(points[p, feature], PACKET))
-            b = add_term(kind, b, values, splat(points[q, feature], PACKET))
-            c = add_term(kind, c, values, splat(points[r, feature], PACKET))
-            d = add_term(kind, d, values, splat(points[s, feature], PACKET))
+        if kind == SQUARES:
+            a, b, c, d = _four_costs(points, at, stop, SQUARES, lanes)
+        else:
+            a, b, c, d = _four_costs(points, at, stop, kind, lanes)
         worst = load(lists.costs, (len(lists.costs) - 1, 0), PACKET)
         if not mask_bits(minimum(minimum(a, b), minimum(c, d)) <= worst):
             continue
@@ -254,6 +251,21 @@ def _scan(
         for point in range(at, min(at + 4, stop)):
             costs = load(four, (point - at) * PACKET, PACKET)
             _insert(lists, costs, tree.keys[point], own != groups[point])
+
+
+@subkernel
+def _four_costs(points: np.ndarray, at: int, stop: int, kind: int, lanes: np.ndarray) -> Any:
+    """Return the lanes' costs to four points. Four at a time hide the latency of the sums."""
+    p, q = np.uint64(at), np.uint64(min(at + 1, stop - 1))
+    r, s = np.uint64(min(at + 2, stop - 1)), np.uint64(min(at + 3, stop - 1))
+    a = b = c = d = splat(0.0, PACKET)
+    for feature in range(len(lanes)):
+        values = load(lanes, (feature, 0), PACKET)
+        a = add_term(kind, a, values, splat(points[p, feature], PACKET))
+        b = add_term(kind, b, values, splat(points[q, feature], PACKET))
+        c = add_term(kind, c, values, splat(points[r, feature], PACKET))
+        d = add_term(kind, d, values, splat(points[s, feature], PACKET))
+    return a, b, c, d
 
 
 @subkernel

@@ -113,10 +113,10 @@ class ScreenedSearch:
         return np.arange(queries.shape[0])
 
     def search(
-        self, source: Points, rows: np.ndarray, groups: np.ndarray, k: int, limits: np.ndarray
-    ) -> Found:
+        self, source: Points, rows: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found
+    ) -> None:
         """Search for ``source[rows]`` on this thread. Limits would save no products here."""
-        found = Found(np.full((len(rows), k), np.inf), np.full((len(rows), k), NOT_FOUND))
+        found.costs[:], found.keys[:] = np.inf, NOT_FOUND
         for at in range(0, len(rows), _TILE_QUERIES):
             tile = slice(at, at + _TILE_QUERIES)
             if self._is_dense:
@@ -125,7 +125,6 @@ class ScreenedSearch:
                 queries = sparse.csr_array(source[rows[tile]])
             lists = Found(found.costs[tile], found.keys[tile])
             self._search_tile(queries.astype(np.float64, copy=False), groups[tile], lists)
-        return found
 
     def _search_tile(self, queries: Points, groups: np.ndarray, found: Found) -> None:
         n_queries, k = found.costs.shape

@@ -8,7 +8,14 @@ from scipy import sparse
 
 from skclust._core.compilation import kernel
 from skclust._core.memory import check_memory
-from skclust._core.neighbors.costs import NO_GROUP, NO_LIMITS, ROW_SHIFT, SQUARES, Found
+from skclust._core.neighbors.costs import (
+    NO_GROUP,
+    NO_LIMITS,
+    ROW_SHIFT,
+    SQUARES,
+    Found,
+    blank_lists,
+)
 from skclust._core.neighbors.metrics import compiled_metric, directions, to_distances
 from skclust._core.neighbors.packets import TreeSearch
 from skclust._core.neighbors.screen import ScreenedSearch
@@ -87,7 +94,8 @@ def _search_all(search: Search, queries: Points | None, result: Neighbors) -> No
         targets, groups = order, np.full(n_queries, NO_GROUP)
 
     def search_chunk(start: int, stop: int) -> None:
-        found = search.search(source, order[start:stop], groups[start:stop], k, NO_LIMITS)
+        found = blank_lists(stop - start, k)
+        search.search(source, order[start:stop], groups[start:stop], NO_LIMITS, found)
         _scatter(found, targets[start:stop], result)
 
     cost = search.nanoseconds_per_query + 10 * k

@@ -1,0 +1,78 @@
+"""From a dendrogram to flat clusters."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import kernel
+from skclust.linkage.dendrogram import Dendrogram
+
+
+class Cut(NamedTuple):
+    """Flat clusters, and the lowest merge undone to get them (infinity if none was)."""
+
+    labels: np.ndarray
+    n_clusters: int
+    lowest_height: float
+
+
+def cut_dendrogram(
+    dendrogram: Dendrogram, n_clusters: int | None, threshold: float | None, min_size: int
+) -> Cut:
+    """Undo the highest merges of two sides with ``min_size`` rows, by count or by height."""
+    heights = dendrogram.heights
+    lowest = 0 if threshold is None else np.searchsorted(heights, threshold)
+    if min_size == 1:
+        undone = np.arange(
+            lowest if n_clusters is None else len(heights) + 1 - n_clusters, len(heights)
+        )
+    else:
+        undone = lowest + np.flatnonzero(_smaller_sides(dendrogram, lowest) >= min_size)
+        undone = undone if n_clusters is None else undone[max(len(undone) + 1 - n_clusters, 0) :]
+    is_undone, labels = np.zeros(len(heights), bool), np.zeros(len(heights) + 1, np.intp)
+    if len(undone) == 0:
+        return Cut(labels, 1, np.inf)
+    is_undone[undone] = True
+    _label_outwards(dendrogram.links, dendrogram.outwards, is_undone, labels)
+    if min_size == 1:
+        labels = _scikit_learn_numbers(dendrogram, labels, undone[0])[labels]
+    return Cut(labels, len(undone) + 1, heights[undone[0]])
+
+
+def _smaller_sides(dendrogram: Dendrogram, lowest: int) -> np.ndarray:
+    sizes = dendrogram.sizes
+    one_side = np.concatenate([np.ones(len(sizes) + 1, sizes.dtype), sizes])[
+        dendrogram.children[lowest:, 0]
+    ]
+    return np.minimum(one_side, sizes[lowest:] - one_side)
+
+
+def _scikit_learn_numbers(dendrogram: Dendrogram, labels: np.ndarray, lowest: int) -> np.ndarray:
+    """Return the number that AgglomerativeClustering gives each cluster.
+
+    That is its node's place in a heap in which, from the root down, children replace parents.
+    """
+    children, n_rows = dendrogram.children[lowest:], len(labels)
+    # Heap entries order by falling node, and say where in children that node is.
+    entries = -children * children.size + np.arange(children.size).reshape(-1, 2)
+    heap = [-2 * n_rows * children.size]
+    for first, second in entries[::-1].tolist():
+        heapq.heappush(heap, first)
+        heapq.heapreplace(heap, second)
+    merges, sides = np.divmod(2 * lowest + np.array(heap) % children.size, 2)
+    members = dendrogram.links[merges, sides ^ dendrogram.is_swapped[merges]]
+    numbers = np.empty(len(heap), np.intp)
+    numbers[labels[members]] = np.arange(len(heap))
+    return numbers
+
+
+@kernel
+def _label_outwards(
+    links: np.ndarray, outwards: np.ndarray, is_undone: np.ndarray, labels: np.ndarray
+) -> None:
+    """Pass row 0's label along the tree, and start a new one beyond each undone merge."""
+    newest = 0
+    for merge in outwards:
+        newest += is_undone[merge]
+        labels[links[merge, 1]] = newest if is_undone[merge] else labels[links[merge, 0]]

@@ -1,0 +1,72 @@
+"""Edges between rows, and the one order that every method here gives them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import subkernel
+
+_SHIFT = 32
+_LOW_BITS = (1 << _SHIFT) - 1
+_FEW_EDGES = 1000  # Below this, the plain sort is quickest.
+
+
+class Edges(NamedTuple):
+    """Edges, ordered by length and then by pair. That leaves only one minimum spanning tree."""
+
+    lengths: np.ndarray
+    pairs: np.ndarray  # An int64 with the lower row in its high bits, and the other in its low.
+
+
+def make_edges(lengths: np.ndarray, rows: np.ndarray, others: np.ndarray) -> Edges:
+    """Return the edges from ``rows`` to ``others``."""
+    lower = np.minimum(rows, others, dtype=np.int64)
+    return Edges(lengths, (lower << _SHIFT) | np.maximum(rows, others))
+
+
+def join_edges(parts: list[Edges]) -> Edges:
+    """Return the edges of all the parts."""
+    return Edges(*map(np.concatenate, zip(*parts)))
+
+
+def rows_of(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lower and the higher row of each edge."""
+    return pairs >> _SHIFT, pairs & _LOW_BITS
+
+
+@subkernel
+def pack(row: int, other: int) -> int:
+    """Return the pair for one edge."""
+    return (np.int64(min(row, other)) << _SHIFT) | max(row, other)
+
+
+@subkernel
+def unpack(pair: int) -> tuple[int, int]:
+    """Return one edge's lower and higher row."""
+    return pair >> _SHIFT, pair & _LOW_BITS
+
+
+def sorting_order(edges: Edges) -> np.ndarray:
+    """Return the order from least to greatest, several times faster than ``np.lexsort``."""
+    if len(edges.lengths) < _FEW_EDGES:
+        return np.lexsort((edges.pairs, edges.lengths))
+    # Lengths order as their bits do. Sorting their leading bits settles all but close calls.
+    order, is_close = _sort_leading_bits((edges.lengths + 0.0).view(np.int64))
+    if len(close := order[is_close]):
+        close = close[np.argsort(edges.pairs[close])]
+        _, ranks = np.unique(edges.lengths[close], return_inverse=True)
+        order[is_close] = close[_sort_leading_bits(ranks << _SHIFT)[0]]
+    return order
+
+
+def _sort_leading_bits(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort stably, with positions written over the last bits. Return the order and its ties."""
+    spare = (1 << len(keys).bit_length()) - 1
+    keys &= ~spare
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    is_tied = np.zeros(len(keys), bool)
+    is_tied[1:] = (keys[1:] ^ keys[:-1]) <= spare
+    is_tied[:-1] |= is_tied[1:]
+    keys &= spare
+    return keys, is_tied

@@ -1,0 +1,244 @@
+"""The SingleLinkage estimator."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Bunch, Tags
+from sklearn.utils.metaestimators import available_if
+
+from skclust._core.blocks import check_blocks
+from skclust._core.estimator import Estimator, refuse_dask
+from skclust._core.neighbors import nearest_neighbors
+from skclust._core.parameters import check_integer, check_n_clusters, check_number, check_verbose
+from skclust._core.progress import progress
+from skclust._core.validation import Points, check_points
+from skclust.linkage.cuts import Cut, cut_dendrogram
+from skclust.linkage.dendrogram import Dendrogram, build_dendrogram, linkage_matrix
+from skclust.linkage.precomputed import nearest_columns
+from skclust.linkage.spaces import check_metric, embed, fit_space, nearest_rows
+from skclust.linkage.spanning import spanning_tree
+
+# AgglomerativeClustering passes these, and callables, to SciPy, which puts the lower child first.
+_LOWER_CHILD_FIRST = (
+    "precomputed",
+    "cosine",
+    "correlation",
+    "sqeuclidean",
+    "jensenshannon",
+    "yule",
+)
+
+
+class SingleLinkage(ClusterMixin, Estimator):
+    """Exact single-link clustering, in memory that grows linearly with the rows.
+
+    Clusters merge in order of the distance between their two nearest points. That follows
+    shapes of any kind, so long as no chain of points connects them.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=2
+        The number of clusters. It must be None if `distance_threshold` is given.
+    distance_threshold : float, default=None
+        Merges at or above this distance are cut.
+    metric : str or callable, default="euclidean"
+        "manhattan", anything that :func:`scipy.spatial.distance.cdist` takes, or "precomputed".
+        "seuclidean" and "mahalanobis" keep the spread of the training rows. A precomputed
+        sparse matrix is a graph, in which pairs with no stored entry are infinitely far apart.
+    min_cluster_size : int, default=1
+        A split counts only if both sides have this many rows. Outliers then stay in the
+        cluster that they link to.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster.
+    n_clusters_ : int
+        The number of clusters found.
+    children_ : ndarray of shape (n_samples - 1, 2)
+        The nodes that each merge joins. Rows are nodes 0 to ``n_samples - 1``, and merge ``i``
+        makes node ``n_samples + i``.
+    distances_ : ndarray of shape (n_samples - 1,)
+        The height of each merge, ascending.
+    linkage_matrix_ : ndarray of shape (n_samples - 1, 4)
+        The merges in SciPy's format, as :func:`scipy.cluster.hierarchy.dendrogram` takes them.
+    n_leaves_ : int
+        The number of training rows.
+    n_connected_components_ : int
+        1, unless a precomputed sparse graph has several.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    Examples
+    --------
+    >>> from skclust import SingleLinkage
+    >>> model = SingleLinkage(n_clusters=2).fit([[0], [1], [3], [7]])
+    >>> model.labels_, model.distances_
+    (array([0, 0, 0, 1]), array([1., 2., 4.]))
+    >>> model.cut(distance_threshold=2)
+    array([0, 0, 2, 1])
+    >>> model.predict([[2.5], [6]])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        distance_threshold: float | None = None,
+        metric: str | Callable[..., float] = "euclidean",
+        min_cluster_size: int = 1,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.distance_threshold = distance_threshold
+        self.metric = metric
+        self.min_cluster_size = min_cluster_size
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the whole dendrogram and cut it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows, or with ``metric="precomputed"`` the square matrix of their distances.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        refuse_dask(self, X, "Fit on X.compute() or on a sample; predict takes Dask input lazily.")
+        with self._fitting():
+            metric, verbose = check_metric(self.metric), check_verbose(self.verbose)
+            self._min_cluster_size = check_integer(self.min_cluster_size, "min_cluster_size")
+            X = check_points(self, X, reset=True)
+            self.n_leaves_ = X.shape[0]
+            level = self._check_level(self.n_clusters, self.distance_threshold)
+            self._space = fit_space(X, metric)
+            rows = embed(X, self._space)
+            with progress(verbose, "SingleLinkage", "steps") as tick:
+                tree = spanning_tree(rows, self._space, tick)
+            dendrogram = build_dendrogram(tree, callable(metric) or metric in _LOWER_CHILD_FIRST)
+            self._rows = None if metric == "precomputed" else rows.copy() if rows is X else rows
+            self._dendrogram = Bunch(**dendrogram._asdict())
+            self.children_, self.distances_ = dendrogram.children, dendrogram.heights
+            self.n_connected_components_ = self.n_leaves_ - int(
+                self.distances_.searchsorted(np.inf)
+            )
+            self.labels_, self.n_clusters_, _ = self._cut(*level)
+        return self
+
+    def cut(
+        self, n_clusters: int | None = None, *, distance_threshold: float | None = None
+    ) -> np.ndarray:
+        """Return the labels that a fit with these values would give. The model does not change.
+
+        Parameters
+        ----------
+        n_clusters : int, default=None
+            The number of clusters.
+        distance_threshold : float, default=None
+            The height from which merges are cut. Give exactly one of the two.
+
+        Returns
+        -------
+        ndarray of shape (n_leaves_,)
+        """
+        self._check_fitted()
+        return self._cut(*self._check_level(n_clusters, distance_threshold)).labels
+
+    def predict(self, X: Any) -> Any:
+        """Return the label of each row's nearest training row; of several, the first.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows, or with ``metric="precomputed"`` their distances to the training rows.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            Lazy if `X` is.
+        """
+        return self._map_rows(X, SingleLinkage._predict_rows, np.intp)
+
+    @available_if(lambda self: self.metric != "precomputed")
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return ``lambda_{k+1} - Ncut`` on a neighbour graph of the training rows and `X`.
+
+        Higher is better, and no labels are needed. Precomputed distances have no score.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows, which take the labels that spread to them along the graph.
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
+        from skclust._graph.score import graph_score, scored_rows  # A fit needs no eigensolver.
+
+        self._check_fitted()
+        rows = embed(scored_rows(check_blocks(self, X, reset=False)), self._space)
+        search = partial(nearest_neighbors, metric=self._space.metric)
+        return graph_score(self._rows, self.labels_, rows, self._label, self.n_clusters_, search)
+
+    @property
+    def linkage_matrix_(self) -> np.ndarray:
+        """The merges in SciPy's format: two nodes, the height and the size."""
+        self._check_fitted()
+        return linkage_matrix(Dendrogram(**self._dendrogram))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def _check_level(self, n_clusters: Any, threshold: Any) -> tuple[int | None, float | None]:
+        if (n_clusters is None) == (threshold is None):
+            raise ValueError(
+                "Exactly one of n_clusters and distance_threshold must be set, and the other must "
+                f"be None; got n_clusters={n_clusters!r} and distance_threshold={threshold!r}."
+            )
+        if n_clusters is None:
+            return None, np.inf if threshold == np.inf else check_number(
+                threshold, "distance_threshold"
+            )
+        return check_n_clusters(n_clusters, self.n_leaves_), None
+
+    def _cut(self, n_clusters: int | None, threshold: float | None) -> Cut:
+        min_size = self._min_cluster_size
+        cut = cut_dendrogram(Dendrogram(**self._dendrogram), n_clusters, threshold, min_size)
+        if n_clusters is not None and cut.n_clusters < n_clusters:
+            _warn(
+                f"min_cluster_size={min_size} allows only {cut.n_clusters} of n_clusters={n_clusters}."
+            )
+        if cut.lowest_height == 0:
+            _warn(f"Identical rows (at distance 0) were split to make {cut.n_clusters} clusters.")
+        return cut
+
+    def _predict_rows(self, X: Points) -> np.ndarray:
+        if self._rows is None:
+            return self.labels_[nearest_columns(X)]
+        return self._label(embed(X, self._space))
+
+    def _label(self, embedded: Points) -> np.ndarray:
+        return self.labels_[nearest_rows(self._rows, embedded, self._space.metric)]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
