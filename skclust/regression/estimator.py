@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from skclust._core.blocks import open_blocks
 from skclust._core.estimator import Estimator
 from skclust._core.parameters import check_flag
+from skclust.regression.inputs import open_rows
 from skclust.regression.polish import polish
 from skclust.regression.prediction import predict_deviations, predict_means
 from skclust.regression.solution import Solution, solve, standard_errors
@@ -120,7 +120,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             Only with `return_std`.
         """
         self._check_fitted()
-        blocks = open_blocks(self, X, reset=False)
+        blocks = open_rows(self, X, reset=False)
         scaled = self._solution["scaled"]
         predict = partial(predict_means, self._summary["scaling"], scaled)
         means = blocks.map_rows(predict, np.float64, len(scaled))
@@ -159,7 +159,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
                 "QuadraticRegressor requires y to be passed, but the target y is None."
             )
         with self._fitting(afresh=afresh):
-            blocks = open_blocks(self, X, sample_weight, y, reset=afresh)
+            blocks = open_rows(self, X, y, sample_weight, reset=afresh)
             check_size(blocks.n_features)
             summary = blocks.summarise(partial(summarise, centered=fit_intercept), merge)
             if not afresh:
@@ -168,12 +168,11 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
                 raise ValueError("sample_weight is zero for every row: one must be positive.")
 
             solution = solve(summary, fit_intercept)
-            coefficients = solution.coefficients
             if afresh and blocks.whole is not None:
-                coefficients = polish(blocks.whole, summary, coefficients, fit_intercept)
+                polish(blocks.whole, summary, solution, fit_intercept)
             y_ndim = y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
             self.intercept_, self.coef_ = _split(
-                coefficients, y_ndim if afresh else self.coef_.ndim
+                solution.coefficients, y_ndim if afresh else self.coef_.ndim
             )
             self.rank_, self.singular_ = len(solution.root), solution.singular
             self._summary, self._solution = summary._asdict(), solution._asdict()

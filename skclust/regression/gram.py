@@ -10,13 +10,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from skclust._core.vectors import aligned_zeros
+from skclust._core.vectors import aligned_empty
 from skclust.regression.householder import absorb
 from skclust.regression.terms import fill_design
 
 # A term is strong if this share of its square is unexplained by the stronger ones.
 STRONG_SHARE = 1e-3
-PANEL_ROWS = 512  # Long enough for BLAS to reach its speed, short enough to stay in cache.
+# Long enough for BLAS to reach its speed, short enough to stay in cache. At a power of two, all
+# rows of the panel would compete for the same cache sets.
+PANEL_ROWS = 248
 
 
 def factor_table(
@@ -24,7 +26,7 @@ def factor_table(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the factor, triangular up to an order of the terms, and the leftover."""
     n_columns = n_terms + len(scaling) - n_features
-    panel = aligned_zeros((n_columns, PANEL_ROWS), np.float64)
+    panel = aligned_empty((n_columns, PANEL_ROWS), np.float64)
     terms, targets = panel[:n_terms], panel[n_terms:]
 
     def refill_panel() -> Iterator[None]:

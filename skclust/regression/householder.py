@@ -11,7 +11,7 @@ import numpy as np
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.vectors import (
     DOUBLE_LANES,
-    aligned_zeros,
+    aligned_empty,
     load,
     load_first,
     multiply_add,
@@ -23,6 +23,7 @@ from skclust.regression.terms import write_design
 TILE_ROWS = 8 * DOUBLE_LANES  # A reflector of this length stays in registers.
 # Columns have norms near 1, so one with this sum of squares is far below their rounding.
 NEGLIGIBLE = 1e-44
+ALIGNED_FROM = 2000  # With fewer values than this, aligning the tile costs more than it saves.
 CALL_FLOPS = 5e9  # Kernels cannot be interrupted: return to Python after this much work.
 
 
@@ -32,14 +33,15 @@ def factor_table(
     """Return the factor and the leftover of a table's design, which is built a tile at a time."""
     n_targets = len(scaling) - n_features
     factor, leftover = np.zeros((n_terms, n_terms + n_targets)), np.zeros(n_targets)
-    tile = aligned_zeros((n_terms + n_targets, TILE_ROWS), np.float64)
+    allocate = aligned_empty if table.size > ALIGNED_FROM else np.empty
+    tile = allocate((n_terms + n_targets, TILE_ROWS), np.float64)
     _absorb_table(table, scaling, n_features, total_weight, tile, factor, leftover)
     return factor, leftover
 
 
 def absorb(columns: np.ndarray, factor: np.ndarray, leftover: np.ndarray) -> None:
     """Update a triangular factor and its leftover with more rows, given transposed."""
-    tile = aligned_zeros((len(columns), TILE_ROWS), np.float64)
+    tile = aligned_empty((len(columns), TILE_ROWS), np.float64)
     step = TILE_ROWS * math.ceil(CALL_FLOPS / (2 * TILE_ROWS * (factor.size + 1)))
     for start in range(0, columns.shape[1], step):
         some = np.ascontiguousarray(columns[:, start : start + step])

@@ -2,29 +2,31 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from skclust._core.compilation import kernel
 from skclust._core.threads import map_chunks
-from skclust._core.validation import Points, for_kernels, largest_magnitude
+from skclust._core.validation import for_kernels
 from skclust._core.vectors import (
     DOUBLE_LANES,
-    aligned_zeros,
+    aligned_empty,
     multiply_add,
     round_up,
     splat,
     store_first,
     sum_lanes,
 )
+from skclust.regression.inputs import refuse_magnitudes, require_finite, transposed
 from skclust.regression.solution import Solution, noise_levels
 from skclust.regression.summary import Summary
-from skclust.regression.terms import PIECE_VALUES, fill_design, load_scaled, transposed
+from skclust.regression.terms import PIECE_VALUES, fill_design, load_scaled
 
 MIN_PIECE_ROWS = 256
 
 
-def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Points) -> np.ndarray:
+def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Any) -> np.ndarray:
     """Return the fitted values, with a column for each target."""
     n_rows, n_features = X.shape
     means = np.empty((len(scaled), n_rows))
@@ -32,14 +34,14 @@ def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Points) -> np.ndar
     def fill(start: int, stop: int) -> None:
         columns = for_kernels(transposed(X, start, stop).astype(np.float64, "C", copy=False))
         if not _evaluate(columns, scaling, scaled, start, means):
-            largest_magnitude(X, "QuadraticRegressor")
-            raise ValueError("X has values so large that the predictions overflow float64.")
+            require_finite(columns, n_features)
+            refuse_magnitudes()
 
     _map_pieces(fill, n_rows, n_features, n_features + scaled.size / 10)
     return means.T
 
 
-def predict_deviations(summary: Summary, solution: Solution, X: Points) -> np.ndarray:
+def predict_deviations(summary: Summary, solution: Solution, X: Any) -> np.ndarray:
     """Return the standard deviation of a new observation: the noise and the fit's own error."""
     n_rows, n_features = X.shape
     n_terms = solution.root.shape[1]
@@ -48,8 +50,8 @@ def predict_deviations(summary: Summary, solution: Solution, X: Points) -> np.nd
     def fill(start: int, stop: int) -> None:
         table = np.ones((n_features + 1, stop - start))
         table[:-1] = transposed(X, start, stop)
-        largest_magnitude(table, "QuadraticRegressor")
-        terms = aligned_zeros((n_terms, round_up(stop - start, DOUBLE_LANES)), np.float64)
+        require_finite(table, n_features)
+        terms = aligned_empty((n_terms, round_up(stop - start, DOUBLE_LANES)), np.float64)
         fill_design(table, summary.scaling[:n_features], n_features, summary.weight, 0, terms)
         whitened = solution.root @ terms[:, : stop - start]
         np.einsum("ij,ij->j", whitened, whitened, out=leverages[start:stop])

@@ -8,7 +8,8 @@ from scipy import linalg
 
 from skclust._core.compilation import kernel
 from skclust._core.threads import single_threaded_blas
-from skclust.regression.summary import Summary, refuse_magnitudes
+from skclust.regression.inputs import refuse_magnitudes
+from skclust.regression.summary import Summary
 from skclust.regression.terms import unscale
 
 # Singular values below this share of the largest are taken for rounding. It does not grow with the
@@ -47,24 +48,27 @@ def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solutio
     targets = factor[:, n_terms:].T
     left, singular, right = _svd(factor[:, first:n_terms])
     rank = _rank(singular, summary, fit_intercept)
+    if rank < len(singular):
+        left, right = left[:, :rank], right[:rank]
 
-    root = np.zeros((rank, n_terms))
-    np.divide(right[:rank], singular[:rank, None], out=root[:, first:])
-    projected = targets.dot(left[:, :rank])
+    root = np.divide(right, singular[:rank, None], order="C")
+    if not fit_intercept:
+        root = np.hstack([np.zeros((rank, 1)), root])
+    projected = targets.dot(left)
     scaled = projected.dot(root)
     mean_squares = summary.leftover
     if rank < len(factor):
-        mean_squares = mean_squares + np.square(targets - projected @ left[:, :rank].T).sum(axis=1)
+        mean_squares = mean_squares + np.square(targets - projected @ left.T).sum(axis=1)
 
     coefficients = np.zeros(scaled.shape)
-    unscale(scaled, summary.scaling[: summary.n_features], coefficients)
+    unscale(scaled, summary.scaling, summary.n_features, coefficients)
     if not _unscale_targets(coefficients, summary.scaling):
         refuse_magnitudes()
     return Solution(coefficients, scaled, singular * math.sqrt(summary.weight), root, mean_squares)
 
 
 def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    left, singular, right, failed = linalg.lapack.dgesdd(matrix, 1, full_matrices=0)
+    left, singular, right, failed = linalg.lapack.dgesdd(matrix, 1, 0)  # With thin vectors.
     if failed:  # Divide and conquer can fail to converge where QR iteration does not.
         return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
     return left, singular, right
@@ -108,6 +112,6 @@ def noise_levels(summary: Summary, solution: Solution) -> np.ndarray:
 def standard_errors(summary: Summary, solution: Solution) -> np.ndarray:
     """Return the standard error of each coefficient, in the user's units."""
     root = np.zeros(solution.root.shape)
-    unscale(solution.root, summary.scaling[: summary.n_features], root)
+    unscale(solution.root, summary.scaling, summary.n_features, root)
     norms = np.hypot.reduce(root, initial=0)  # A sum of squares could overflow.
     return np.outer(noise_levels(summary, solution) / math.sqrt(summary.weight), norms)

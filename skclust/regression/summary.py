@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.memory import check_memory
 from skclust._core.threads import map_tasks
-from skclust._core.validation import largest_magnitude
 from skclust.regression import gram, householder
+from skclust.regression.inputs import count_targets, refuse_magnitudes, require_finite, table_of
 from skclust.regression.scaling import SCALING, measure, pool
-from skclust.regression.terms import PIECE_VALUES, count_terms, rescale_designs, transposed
+from skclust.regression.terms import PIECE_VALUES, count_terms, rescale_designs
 
+SMALL_FLOPS = 5e5
 MIN_GRAM_TERMS = 100  # Below this, reflections are as fast.
 ROWS_PER_TERM = 64  # Pieces this tall make their merges a small part of the work.
 MIN_PIECE_FLOPS, MAX_PIECE_FLOPS = 2e7, 2e10  # Worth a thread; soon enough to stop for Ctrl-C.
@@ -47,12 +48,13 @@ def check_size(n_features: int) -> None:
 
 def summarise(block: Block, centered: bool) -> Summary | None:
     """Summarise a block in pieces, in the pool. Rows with no weight at all give None."""
-    assert block.y is not None
     n_rows, n_features = block.X.shape
     n_terms = count_terms(n_features)
-    n_pieces = _count_pieces(n_rows, n_terms, n_features + block.y.size // n_rows)
-    if n_pieces == 1 and n_terms < MIN_GRAM_TERMS:  # No BLAS for the pool to hold.
+    n_variables = n_features + count_targets(block)
+    flops_per_row = n_terms * (n_terms + n_variables)
+    if n_rows * flops_per_row < SMALL_FLOPS:  # Too little work for the pool, and none for BLAS.
         return _summarise_piece(block, 0, n_rows, centered)
+    n_pieces = _count_pieces(n_rows, n_terms, n_variables, flops_per_row)
 
     def summarise_piece(piece: int) -> Summary | None:
         start, stop = n_rows * piece // n_pieces, n_rows * (piece + 1) // n_pieces
@@ -65,9 +67,8 @@ def summarise(block: Block, centered: bool) -> Summary | None:
     return total
 
 
-def _count_pieces(n_rows: int, n_terms: int, n_variables: int) -> int:
+def _count_pieces(n_rows: int, n_terms: int, n_variables: int, flops: int) -> int:
     """Cut by the shape alone, so that the rounding does not depend on the thread count."""
-    flops = n_terms * (n_terms + n_variables)
     in_cache = min(PIECE_VALUES / n_variables, MIN_PIECE_FLOPS / flops)
     worth_merging = max(min(ROWS_PER_TERM * n_terms, MAX_PIECE_FLOPS / flops), 2 * n_terms)
     n_pieces = math.ceil(n_rows / max(in_cache, worth_merging))
@@ -75,42 +76,21 @@ def _count_pieces(n_rows: int, n_terms: int, n_variables: int) -> int:
 
 
 def _summarise_piece(block: Block, start: int, stop: int, centered: bool) -> Summary | None:
-    table = _table_of(block, start, stop)
-    if table.size == 0:
-        return None
+    table, n_features = table_of(block, start, stop), block.X.shape[1]
+    if block.weights is not None and not table[-1].all():
+        require_finite(table, n_features)  # NaN is an error even in a row with no weight.
+        table = table.compress(table[-1] > 0, axis=1)
+        if table.size == 0:
+            return None
     scaling = np.empty(len(table) - 1, SCALING)
     weight = measure(table, centered, scaling)
     if math.isnan(weight):
-        largest_magnitude(block.X, "QuadraticRegressor")
+        require_finite(table, n_features)
         refuse_magnitudes()
-    n_features = block.X.shape[1]
     n_terms = count_terms(n_features)
     method = gram if MIN_GRAM_TERMS <= n_terms <= table.shape[1] else householder
     factor, leftover = method.factor_table(table, scaling, n_features, weight, n_terms)
     return Summary(n_features, weight, scaling, factor, leftover)
-
-
-def _table_of(block: Block, start: int, stop: int) -> np.ndarray:
-    """Return a row for each feature and target, and one of weights, without weightless samples."""
-    X, weights, y, _ = block
-    assert y is not None
-    n_features = X.shape[1]
-    table = np.empty((n_features + y.size // len(y) + 1, stop - start))
-    table[:n_features] = transposed(X, start, stop)
-    table[n_features:-1] = y[start:stop].T
-    table[-1] = 1.0 if weights is None else weights[start:stop]
-    if weights is None or table[-1].all():
-        return table
-    largest_magnitude(table, "QuadraticRegressor")  # NaN is an error even in a weightless row.
-    return table.compress(table[-1] > 0, axis=1)
-
-
-def refuse_magnitudes() -> NoReturn:
-    """Raise the error for finite data whose fit float64 cannot hold."""
-    raise ValueError(
-        "X, y or sample_weight has values so large or so small that the coefficients are beyond "
-        "the range of float64: rescale them."
-    )
 
 
 def merge(*summaries: Summary | None) -> Summary | None:

@@ -9,10 +9,8 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.validation import Points
 from skclust._core.vectors import DOUBLE_LANES, load, load_first, square_root, store
 
 PIECE_VALUES = 1 << 17  # Transposed data of this size stays in cache between passes.
@@ -27,12 +25,6 @@ def name_terms(features: Sequence[str]) -> list[str]:
     """Name the terms after the constant, as ``PolynomialFeatures`` does."""
     pairs = combinations_with_replacement(features, 2)
     return [*features, *(f"{a}^2" if a == b else f"{a} {b}" for a, b in pairs)]
-
-
-def transposed(X: Points, start: int, stop: int) -> np.ndarray:
-    """Return some rows of ``X`` as dense columns, without a copy where possible."""
-    rows = X[start:stop]
-    return rows.T if not sparse.issparse(rows) else rows.toarray().T
 
 
 @subkernel
@@ -86,17 +78,17 @@ def fill_design(
 
 
 @kernel
-def unscale(scaled: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
+def unscale(scaled: np.ndarray, scaling: np.ndarray, n_features: int, out: np.ndarray) -> None:
     """Rewrite each row, a polynomial in the scaled features, as one in the features themselves.
 
     Substitutes ``u_i = slope_i x_i + offset_i`` in each term, and adds the result to ``out``.
     """
     for row in range(len(scaled)):
         term = 0
-        for i in range(len(features) + 1):
-            slope_i, offset_i = _line(features, i)
-            for j in range(i, len(features) + 1):
-                slope_j, offset_j = _line(features, j)
+        for i in range(n_features + 1):
+            slope_i, offset_i = _line(scaling, i)
+            for j in range(i, n_features + 1):
+                slope_j, offset_j = _line(scaling, j)
                 coefficient = scaled[row, term]
                 out[row, term] += coefficient * slope_i * slope_j
                 out[row, i] += coefficient * slope_i * offset_j
@@ -106,10 +98,10 @@ def unscale(scaled: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
 
 
 @subkernel
-def _line(features: np.ndarray, i: int) -> tuple[float, float]:
+def _line(scaling: np.ndarray, i: int) -> tuple[float, float]:
     if i == 0:
         return 0.0, 1.0
-    return features[i - 1].gain, -features[i - 1].center * features[i - 1].gain
+    return scaling[i - 1].gain, -scaling[i - 1].center * scaling[i - 1].gain
 
 
 def rescale_designs(designs: np.ndarray, old: np.ndarray, new: np.ndarray, n_features: int) -> Any:

@@ -1,0 +1,146 @@
+"""Ill-scaled and degenerate inputs, with exact rational arithmetic as the oracle."""
+
+from fractions import Fraction
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.preprocessing import PolynomialFeatures
+
+from skclust import QuadraticRegressor
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60)
+any_rank = pytest.mark.filterwarnings("ignore:The design has rank")
+
+
+def exact_fit(X, y):
+    """Solve the normal equations in fractions: coefficients, standard errors, fitted values."""
+    rows = [[Fraction(1), *map(Fraction, row)] for row in X.tolist()]
+    A = np.array([[a * b for a, b in combinations_with_replacement(row, 2)] for row in rows])
+    y = np.array([*map(Fraction, y.tolist())])
+    n, p = A.shape
+    system = np.column_stack([A.T @ A, np.eye(p, dtype=object), A.T @ y])
+    for pivot in range(p):
+        row = system[pivot] / system[pivot, pivot]
+        system -= np.outer(system[:, pivot], row)
+        system[pivot] = row
+    fitted = A @ system[:, -1]
+    variances = np.sum((y - fitted) ** 2) / (n - p) * system[:, p:].diagonal()
+    return system[:, -1].astype(float), np.sqrt(variances.astype(float)), fitted.astype(float)
+
+
+@seeded
+@given(
+    st.integers(0, 1000),
+    st.lists(
+        st.tuples(st.integers(-30, 30), st.sampled_from([0, 1, 1e4, 1e9])), min_size=1, max_size=2
+    ),
+)
+def test_ill_scaled_features_against_exact_arithmetic(seed, features):
+    rng = np.random.default_rng(seed)
+    exponents, offsets = np.array(features).T
+    Z = rng.normal(size=(15, len(features)))
+    X, y = (Z + offsets) * 10.0**exponents, (Z.sum(axis=1) + 1) ** 2 + rng.normal(size=15) / 100
+    coefficients, errors, fitted = exact_fit(X, y)
+    model = QuadraticRegressor().fit(X, y)
+    assert_allclose([model.intercept_, *model.coef_], coefficients, rtol=1e-11)
+    assert_allclose([model.intercept_stderr_, *model.coef_stderr_], errors, rtol=1e-10)
+    assert_allclose(model.predict(X), fitted, atol=1e-14 * np.ptp(y), rtol=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_terms_that_add_little_to_y_keep_all_their_digits(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(1e4, 5e6, 30)
+    y = 1e-5 + 3e-7 * x - 2e-18 * x**2 + rng.normal(scale=1e-6, size=30)
+    model = QuadraticRegressor().fit(x[:, None], y)
+    assert_allclose([model.intercept_, *model.coef_], exact_fit(x[:, None], y)[0], rtol=1e-14)
+
+
+@any_rank
+@seeded
+@given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 4), st.booleans())
+def test_the_normal_equations_hold(seed, n_rows, n_features, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, rng.integers(1, 6, n_features), (n_rows, n_features))
+    y, weights = rng.normal(size=n_rows), rng.uniform(0.1, 3, n_rows)
+    model = QuadraticRegressor(fit_intercept=fit_intercept).fit(X, y, weights)
+    A = PolynomialFeatures(2, include_bias=fit_intercept).fit_transform(X)
+    coefficients = np.r_[model.intercept_, model.coef_][not fit_intercept :]
+    assert_allclose(A.T @ (weights * (y - A @ coefficients)), 0, atol=1e-9)
+    assert_allclose(model.predict(X), A @ coefficients, atol=1e-10)
+    assert model.rank_ == np.linalg.matrix_rank(A)
+
+
+@any_rank
+@seeded
+@given(
+    st.lists(st.sampled_from([-3, 0, 1e-12, 1e-6, 0.1, 1, 2]), min_size=1, max_size=4),
+    st.sampled_from([0, 1.7e9]),
+    st.sampled_from([1e-100, 1, 1e100]),
+    st.sampled_from([1, 3, 40_000]),
+)
+def test_the_rank_falls_exactly_below_three_distinct_values(values, offset, unit, repeats):
+    x = np.repeat((np.array(values) + offset) * unit, repeats)
+    model = QuadraticRegressor().fit(x[:, None], np.arange(len(x)) % 5)
+    assert model.rank_ == min(3, len(np.unique(x)))
+
+
+def test_an_exact_parabola_over_timestamps():
+    t = np.arange(20.0)
+    y = 5 - 2 * t + 0.3 * t**2
+    X = 1.7e9 + t[:, None]
+    assert_allclose(QuadraticRegressor().fit(X, y).predict(X), y, atol=1e-14 * np.ptp(y), rtol=0)
+
+
+def test_a_long_float32_parabola_agrees_with_float64():
+    X = np.linspace(-5, 20, 600_000, dtype=np.float32)[:, None]
+    y = 1 + 2 * X[:, 0] + 3 * X[:, 0] ** 2
+    single, double = (QuadraticRegressor().fit(X.astype(t), y.astype(t)) for t in ("f4", "f8"))
+    assert np.array_equal(single.coef_, double.coef_)
+    assert_allclose([single.intercept_, *single.coef_], [1, 2, 3], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-150, 1), (1e150, 1), (1, 1e-300), (1, 1e300)])
+@pytest.mark.parametrize("weight", [1e-300, 1, 1e300])
+def test_extreme_units_change_nothing(x_unit, y_unit, weight):
+    x, y = np.random.default_rng(0).normal(size=(2, 20))
+    model = QuadraticRegressor().fit(x[:, None] * x_unit, y * y_unit, weight)
+    assert_allclose(model.coef_ * [x_unit, x_unit**2] / y_unit, np.polyfit(x, y, 2)[1::-1])
+
+
+@pytest.mark.parametrize("unit", [1e-320, 1e-200, 1e200, 5e307])
+def test_coefficients_beyond_float64_are_refused(unit):
+    with pytest.raises(ValueError, match="rescale"):
+        QuadraticRegressor().fit(unit * np.array([[-3], [1], [2], [3]]), [1, 0, 4, 9])
+
+
+@pytest.mark.parametrize("n_features", [3, 14])
+@pytest.mark.parametrize(
+    ("make_column", "cause"),
+    [
+        (lambda x: x > 0, r"three distinct values.*x1"),
+        (lambda x: 0.1, r"three distinct values.*x1"),
+        (lambda x: 1.8 * x + 32, "linearly dependent"),
+    ],
+)
+def test_dependent_terms_give_a_warning_and_right_predictions(n_features, make_column, cause):
+    X = np.random.default_rng(0).normal(size=(3000, n_features))
+    X[:, 1] = make_column(X[:, 0])
+    y = 1 + X[:, 1] * X[:, 2] + X[:, 0] ** 2
+    with pytest.warns(UserWarning, match=cause):
+        model = QuadraticRegressor().fit(X[:2000], y[:2000])
+    assert model.rank_ == np.linalg.matrix_rank(PolynomialFeatures(2).fit_transform(X))
+    assert np.abs(model.coef_).max() < 100
+    assert_allclose(model.predict(X), y, atol=1e-11)
+
+
+def test_fewer_rows_than_terms_are_interpolated():
+    X = np.random.default_rng(0).normal(size=(70, 20))
+    with pytest.warns(UserWarning, match="fewer rows than terms"):
+        model = QuadraticRegressor().fit(X, X[:, 0] ** 3)
+    assert (model.rank_, len(model.singular_)) == (70, 231)
+    assert_allclose(model.predict(X), X[:, 0] ** 3, atol=1e-12)

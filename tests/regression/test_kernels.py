@@ -1,0 +1,89 @@
+"""Each step against its plain NumPy version."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.preprocessing import PolynomialFeatures
+
+from skclust._core.blocks import Block
+from skclust.regression import gram, householder, summary
+from skclust.regression.scaling import SCALING, measure
+from skclust.regression.terms import count_terms, unscale
+
+
+def random_table(n_samples, n_variables):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(n_variables, n_samples)) * 3 + np.arange(n_variables)[:, None]
+    return np.vstack([values, rng.uniform(0.1, 2, n_samples)])
+
+
+def measured(table, centered=True):
+    scaling = np.empty(len(table) - 1, SCALING)
+    return scaling, measure(table, centered, scaling)
+
+
+def plain_design(table, scaling, n_features):
+    scaled = (table[:-1].T - scaling["center"]) * scaling["gain"]
+    terms = PolynomialFeatures(2).fit_transform(scaled[:, :n_features])
+    return (
+        np.hstack([terms, scaled[:, n_features:]]) * np.sqrt(table[-1] / table[-1].sum())[:, None]
+    )
+
+
+def assert_factors(design, factor, leftover):
+    n_terms = len(factor)
+    assert_allclose(factor[:, :n_terms].T @ factor, design[:, :n_terms].T @ design, atol=1e-12)
+    squares = np.square(factor[:, n_terms:]).sum(axis=0) + leftover
+    assert_allclose(squares, np.square(design[:, n_terms:]).sum(axis=0))
+    found, expected = (np.linalg.svd(a[:, :n_terms], compute_uv=False) for a in (factor, design))
+    assert_allclose(found[: len(expected)], expected, atol=1e-13 * expected[0], rtol=1e-11)
+
+
+@pytest.mark.parametrize("n_samples", [1, 2, 15, 16, 17, 100])
+@pytest.mark.parametrize("centered", [True, False])
+def test_measure(n_samples, centered):
+    table = random_table(n_samples, 3)
+    table[1], table[2] = 0.1, table[2] > 2
+    scaling, total = measured(table, centered)
+    centers = np.average(table[:-1], 1, table[-1]) * centered
+    scales = np.average((table[:-1] - centers[:, None]) ** 2, 1, table[-1]) ** 0.5
+    assert total == pytest.approx(table[-1].sum())
+    assert_allclose([scaling["center"], scaling["scale"]], [centers, scales], atol=1e-14)
+    assert scaling["n_distinct"].tolist() == [min(3, len(set(row))) for row in table[:-1]]
+    assert (scaling["gain"][1] == 0) == centered
+
+
+@pytest.mark.parametrize("method", [householder, gram])
+@pytest.mark.parametrize("n_samples", [9, 64, 601])
+@pytest.mark.parametrize("closeness", [1, 1e-2, 1e-5, 0])
+def test_both_factorisations_keep_even_the_smallest_singular_values(method, n_samples, closeness):
+    table = random_table(n_samples, 6)
+    table[1] = table[0] + closeness * table[1]
+    scaling, total = measured(table)
+    factor, leftover = method.factor_table(table, scaling, 4, total, count_terms(4))
+    assert_factors(plain_design(table, scaling, 4), factor, leftover)
+
+
+@pytest.mark.parametrize("centered", [True, False])
+def test_a_merge_is_the_summary_of_all_rows(centered):
+    table = random_table(90, 5)
+    table[0].sort()
+    table[1] = np.arange(90) // 40  # Constant in some parts, with three values in all.
+    table[2] = 7.7
+    parts = np.split(table, [1, 40, 80], axis=1)
+    merged = summary.merge(
+        None, *(summary.summarise(Block(t[:3].T, t[-1], t[3:-1].T), centered) for t in parts)
+    )
+    scaling, _ = measured(table, centered)
+    for field in SCALING.names:
+        assert_allclose(merged.scaling[field], scaling[field])
+    assert_factors(plain_design(table, scaling, 3), merged.factor, merged.leftover)
+
+
+def test_unscale_keeps_the_polynomial():
+    table = random_table(20, 3)
+    scaling, _ = measured(table)
+    scaled, raw = np.random.default_rng(0).normal(size=(2, 10)), np.zeros((2, 10))
+    unscale(scaled, scaling, 3, raw)
+    X, terms = table[:-1].T, PolynomialFeatures(2).fit_transform
+    assert_allclose(terms(X) @ raw.T, terms((X - scaling["center"]) * scaling["gain"]) @ scaled.T)
