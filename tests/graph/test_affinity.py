@@ -1,0 +1,86 @@
+"""The graph builder, against its formulas written out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import linalg
+from scipy.sparse.csgraph import laplacian
+from scipy.spatial.distance import cdist
+
+from skclust._core.distinct import distinct_rows
+from skclust._core.neighbors import nearest_neighbors
+from skclust._graph.affinity import (
+    all_squares,
+    dense_gaussian_graph,
+    laplacian_matrix,
+    neighbor_graph,
+    share_among_copies,
+    sparse_gaussian_graph,
+    whole_gaussian_graph,
+)
+from skclust._graph.cut import ncut_value
+
+X = np.random.default_rng(0).normal(size=(80, 2))
+
+
+def slow_neighbor_graph(X, count):
+    distances = cdist(X, X)
+    circles = np.argsort(distances, axis=1)[:, : count + 1]  # Each row, then its neighbours.
+    near = np.take_along_axis(distances, circles[:, 1:], axis=1)
+    scales, radii = near[:, (count - 1) // 2], near.mean(axis=1)
+    least = radii = (radii + radii[circles[:, 1:]].mean(axis=1)) / 2
+    for _ in range(5):
+        least = least[circles].min(axis=1)
+    valleys = (least / radii) ** 6
+    W = np.zeros_like(distances)
+    for i, circle in enumerate(circles):
+        for j in circle[1:]:
+            overlap = len(set(circle) & set(circles[j])) / (count + 1)
+            closeness = np.exp(-(distances[i, j] ** 2) / (scales[i] * scales[j]))
+            W[i, j] = np.maximum([closeness, overlap**4, valleys[[i, j]].min()], 1e-6).prod()
+    return (W + W.T) / 2
+
+
+@pytest.mark.parametrize("count", [1, 7, 20, 79])
+def test_neighbor_graph_follows_its_formula(count):
+    W = neighbor_graph(nearest_neighbors(X, count))
+    assert_allclose(W.toarray(), slow_neighbor_graph(X, count), rtol=1e-9)
+
+
+def test_neighbor_graph_ignores_units():
+    plain, scaled = (neighbor_graph(nearest_neighbors(X * unit, 10)) for unit in (1, 1e-60))
+    assert_allclose(scaled.toarray(), plain.toarray(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("sigma", [0.1, 1.0, 100.0])
+def test_gaussian_graphs_drop_only_what_is_negligible(sigma):
+    exact = np.exp(-cdist(X, X, "sqeuclidean") / (2 * sigma**2)) - np.eye(len(X))
+    assert_allclose(whole_gaussian_graph(X, sigma), exact, rtol=1e-10, atol=1e-300)
+    dense = dense_gaussian_graph(all_squares(X), sigma)
+    assert (np.abs(dense - exact) <= 1e-12 * exact.sum(axis=1)).all()
+    assert (dense == dense.T).all()
+    full_lists = sparse_gaussian_graph(nearest_neighbors(X, len(X) - 1), sigma)
+    assert_allclose(full_lists.toarray(), dense, rtol=1e-10)
+
+
+def test_a_remote_row_keeps_one_faint_edge():
+    W = dense_gaussian_graph(all_squares(np.array([[0.0], [1.0], [1e4]])), 1.0)
+    assert W[2, 0] == 0 < W[2, 1] < 1e-200
+
+
+def test_copies_change_neither_cuts_nor_eigenvectors():
+    groups = distinct_rows(X[np.random.default_rng(1).integers(30, size=200)])
+    W = neighbor_graph(nearest_neighbors(X[: len(groups.first)], 8))
+    shared = share_among_copies(W, *groups).toarray()
+    labels = np.arange(W.shape[0]) % 3
+    assert ncut_value(shared, labels[groups.inverse]) == pytest.approx(ncut_value(W, labels))
+    values, vectors = linalg.eigh(laplacian(W.toarray()), np.diag(W.sum(axis=1)))
+    y = vectors[groups.inverse, 2]
+    assert_allclose(laplacian(shared) @ y, values[2] * shared.sum(axis=1) * y, atol=1e-10)
+
+
+def test_laplacians_match_scipy():
+    W = whole_gaussian_graph(X, 1.0)
+    assert_allclose(laplacian_matrix(W, "unnormalized"), laplacian(W))
+    assert_allclose(laplacian_matrix(W, "symmetric"), laplacian(W, normed=True))
+    assert_allclose(laplacian_matrix(W, "random_walk"), laplacian(W) / W.sum(axis=1)[:, None])

@@ -1,0 +1,104 @@
+"""The grid, the sparse graph and the landmarks, against the exact solution."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from skclust import NormalizedCut, SpectralMoons
+from skclust._core.blocks import Block, Blocks
+from skclust.spectral import gaussian, representatives
+from skclust.spectral.representatives import grid_cells, landmarks, represent
+
+MOONS, MOON_OF = make_moons(1500, noise=0.08, random_state=0)
+WIDE, _ = make_blobs(1500, centers=5 * np.eye(3, 8), random_state=0)
+
+
+@pytest.fixture
+def few_landmarks(monkeypatch):
+    monkeypatch.setattr(representatives, "MAX_KEPT_ROWS", 600)
+
+
+@pytest.mark.parametrize("laplacian", ["symmetric", "random_walk", "unnormalized"])
+@pytest.mark.parametrize(
+    ("X", "n_clusters", "sigma", "rtol"),
+    [(MOONS, 2, 0.06, 0.1), (MOONS, 2, 0.5, 0.02), (WIDE, 3, 0.6, 0.3), (WIDE, 3, 2.0, 0.15)],
+    ids=["sparse grid", "dense grid", "sparse rows", "dense landmarks"],
+)
+def test_large_paths_are_close_to_the_exact_one(monkeypatch, X, n_clusters, sigma, rtol, laplacian):
+    if laplacian == "unnormalized" and X is WIDE:
+        X = X[np.linalg.norm(X[:, 3:], axis=1) < 3]  # Else its eigenvectors single out outliers.
+    options = {"sigma": sigma, "laplacian": laplacian, "random_state": 0}
+    fast = SpectralMoons(n_clusters, **options).fit(X)
+    monkeypatch.setattr(gaussian, "MAX_EXACT_NODES", len(X))
+    exact = SpectralMoons(n_clusters, **options).fit(X)
+    assert adjusted_rand_score(exact.labels_, fast.labels_) > 0.98
+    assert fast.eigenvalues_[n_clusters] == pytest.approx(exact.eigenvalues_[n_clusters], rel=rtol)
+    assert_array_equal(fast.predict(X), fast.labels_)
+    assert_array_equal(fast.transform(X), fast.embedding_)
+    assert not hasattr(fast, "affinity_matrix_")
+
+
+def test_cut_of_representatives_is_close_to_the_whole_graphs():
+    model = NormalizedCut(affinity="rbf", sigma=0.2, random_state=0).fit(MOONS)
+    W = np.exp(-cdist(MOONS, MOONS, "sqeuclidean") / 0.08) - np.eye(len(MOONS))
+    exact = NormalizedCut(affinity="precomputed", random_state=0).fit(W)
+    assert model.ncut_ == pytest.approx(exact.ncut_, rel=0.1)
+    assert model.affinity_matrix_.shape[0] == len(model.representatives_) < len(MOONS)
+
+
+def test_grid_keeps_the_mass_and_the_mean():
+    nodes, _ = represent(Blocks(Block(MOONS)), 2, 0)
+    cells = grid_cells(nodes, 100.0, 200)
+    assert 200 <= len(cells.masses) < 400
+    assert cells.masses.sum() == len(MOONS)
+    assert_allclose(np.average(cells.points, 0, cells.masses), MOONS.mean(axis=0))
+
+
+def test_landmarks_count_every_row_and_find_a_remote_pair():
+    X = np.vstack([MOONS, [[50, 50], [50, 51]]])
+    nodes = landmarks(Blocks(Block(X)), 120, np.random.default_rng(0))
+    assert nodes.masses.sum() == len(X)
+    assert_array_equal(nodes.masses[nodes.points[:, 0] == 50], [1, 1])
+
+
+@pytest.mark.usefixtures("few_landmarks")
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [SpectralMoons(), NormalizedCut(affinity="rbf")], ids=repr)
+def test_landmarks_separate_the_moons(model, layout):
+    model.set_params(random_state=0).fit(layout(MOONS))
+    assert adjusted_rand_score(MOON_OF, model.labels_) > 0.99
+    assert_array_equal(model.predict(MOONS), model.labels_)
+
+
+@pytest.mark.usefixtures("few_landmarks")
+def test_a_width_finer_than_the_landmarks_is_raised():
+    model = SpectralMoons(sigma=1e-4, random_state=0).fit(MOONS)
+    assert 0.01 < model.sigma_ < 0.1
+    assert adjusted_rand_score(MOON_OF, model.labels_) > 0.99
+
+
+@pytest.mark.usefixtures("few_landmarks")
+@pytest.mark.parametrize("n_rows", [300, 1500])
+def test_dask_gives_the_in_memory_result_lazily(n_rows):
+    da = pytest.importorskip("dask.array")
+    X = MOONS[:n_rows]
+    lazy = da.from_array(X, chunks=((100, 0, 7, n_rows - 107), 1))
+    expected, model = (SpectralMoons(sigma=0.1, random_state=0).fit(rows) for rows in (X, lazy))
+    assert_array_equal(model.labels_.compute(), expected.labels_)
+    assert_allclose(model.embedding_.compute(), expected.embedding_, atol=1e-8)
+    assert model.score(lazy) == pytest.approx(expected.score(X))
+    assert not hasattr(pickle.loads(pickle.dumps(model)), "labels_")
+
+
+def test_normalized_cut_refuses_to_fit_dask_but_predicts_it():
+    lazy = pytest.importorskip("dask.array").from_array(MOONS[:200], chunks=70)
+    with pytest.raises(TypeError, match="SpectralMoons"):
+        NormalizedCut().fit(lazy)
+    model = NormalizedCut().fit(MOONS[:200])
+    assert_array_equal(model.predict(lazy).compute(), model.labels_)
