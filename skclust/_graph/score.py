@@ -16,6 +16,8 @@ from skclust._graph.samples import gather, stack_rows
 
 MAX_SCORED_ROWS = 25_000  # Of the training rows, and of the scored ones. More are sampled.
 SCORE_TOLERANCE = 1e-3
+# A path costs about as much as its weakest edge, so labels meet where a cut is cheapest.
+_BOTTLENECK_POWER = 8
 
 Search = Callable[[Points, int], Neighbors]
 
@@ -35,11 +37,11 @@ class ScoreGraph:
         return self.eigenvalue - ncut_value(self.W, labels, self.n_clusters)
 
     def spread(self, known: np.ndarray) -> np.ndarray:
-        """Extend the first rows' labels along the paths of least resistance; -1 where none."""
+        """Extend the first rows' labels along the strongest paths; -1 where there is none."""
         if len(known) == self.W.shape[0]:
             return known
         resistances = self.W.copy()
-        resistances.data **= -1
+        resistances.data **= -_BOTTLENECK_POWER
         *_, sources = dijkstra(
             resistances, indices=np.arange(len(known)), min_only=True, return_predecessors=True
         )

@@ -21,6 +21,9 @@ from skclust.spectral.recipes import Recipe, Solution
 from skclust.spectral.representatives import Representatives, resolution
 from skclust.spectral.width import choose_width
 
+# A search takes the first of equal scores. That should not be a graph in too many pieces.
+_TIE_BREAK = 1e-10
+
 
 class SpectralEstimator(ClusterMixin, Estimator):
     """A clusterer that answers for new rows from the labelled nodes of its graph."""
@@ -84,6 +87,6 @@ class SpectralEstimator(ClusterMixin, Estimator):
     def _score(self, X: Any) -> float:
         self._check_fitted()
         rows = self._in_graph_space(scored_rows(check_blocks(self, X, reset=False)))
-        return graph_score(
-            self._nodes, self._node_labels, rows, self._nearest_labels, self._n_clusters
-        )
+        n_clusters = self._n_clusters
+        score = graph_score(self._nodes, self._node_labels, rows, self._nearest_labels, n_clusters)
+        return score - _TIE_BREAK * max(0, 1 - n_clusters / self.n_connected_components_)

@@ -1,11 +1,15 @@
 """Joining a graph's components by where they lie, when there are more than clusters."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from skclust._core.neighbors import nearest_neighbors
+from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.validation import Points
+from skclust._graph.score import neighbor_lists
 
 _FEW_GROUPS = 12  # Up to this many, the gap between every pair is measured.
+_LISTED_NEIGHBORS = 8
 
 
 def join_components(
@@ -13,29 +17,32 @@ def join_components(
 ) -> np.ndarray:
     """Return labels that split no component. The cut cannot choose among these: all cut nothing."""
     groups, most = components, max(n_clusters, _FEW_GROUPS)
-    while (count := groups.max() + 1) > most:
-        groups = _absorb_lightest(points, masses, groups, (count - most + 1) // 2)
-    if count > n_clusters:
-        groups = _join_closest(_gaps(points, groups), np.bincount(groups, masses), n_clusters)[
-            groups
-        ]
+    if groups.max() >= most:
+        neighbors = neighbor_lists(points, _LISTED_NEIGHBORS)
+        while (surplus := groups.max() + 1 - most) > 0:
+            lightest = np.argsort(np.bincount(groups, masses), kind="stable")[: -(-surplus // 2)]
+            groups = _join_to_nearest(points, neighbors, groups, np.isin(groups, lightest))
+    if groups.max() >= n_clusters:
+        weights = np.bincount(groups, masses)
+        groups = _join_closest(_gaps(points, groups), weights, n_clusters)[groups]
     return groups
 
 
-def _absorb_lightest(
-    points: Points, masses: np.ndarray, groups: np.ndarray, n_moved: int
+def _join_to_nearest(
+    points: Points, neighbors: Neighbors, groups: np.ndarray, moves: np.ndarray
 ) -> np.ndarray:
-    """Move each of the lightest groups into the nearest of the others."""
-    weights = np.bincount(groups, masses)
-    moves = np.zeros(len(weights), bool)
-    moves[np.argsort(weights, kind="stable")[:n_moved]] = True
-    movers, stayers = np.flatnonzero(moves[groups]), np.flatnonzero(~moves[groups])
-    distances, indices = nearest_neighbors(points[stayers], 1, points[movers])
-    by_distance = np.argsort(distances[:, 0], kind="stable")
-    moved, closest = np.unique(groups[movers[by_distance]], return_index=True)
-    renamed = np.cumsum(~moves) - 1
-    renamed[moved] = renamed[groups[stayers[indices[by_distance[closest], 0]]]]
-    return renamed[groups]
+    """Join each moving group to the nearest that is in its neighbour lists or does not move."""
+    movers, stayers = np.flatnonzero(moves), np.flatnonzero(~moves)
+    fixed = nearest_neighbors(points[stayers], 1, points[movers])
+    targets = groups[np.hstack([neighbors.indices[movers], stayers[fixed.indices]])]
+    distances = np.hstack([neighbors.distances[movers], fixed.distances])
+    distances[targets == groups[movers, None]] = np.inf
+    by_gap = np.argsort(distances.min(axis=1), kind="stable")
+    moved, closest = np.unique(groups[movers[by_gap]], return_index=True)
+    rows = by_gap[closest]
+    joins = (moved, targets[rows, distances[rows].argmin(axis=1)])
+    links = sparse.csr_array((np.ones(len(moved)), joins), (groups.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][groups]
 
 
 def _gaps(points: Points, groups: np.ndarray) -> np.ndarray:

@@ -73,6 +73,7 @@ def test_grid_search_finds_a_width_without_labels(shape, shuffle):
     pipeline = make_pipeline(StandardScaler(), SpectralMoons(random_state=0))
     search = GridSearchCV(pipeline, {"spectralmoons__sigma": np.logspace(-2, 1, 10)}).fit(rows)
     assert adjusted_rand_score(classes, search.predict(rows)) >= 0.95
+    assert search.best_estimator_[-1].n_connected_components_ <= 2
 
 
 @pytest.mark.filterwarnings("ignore:The graph has")

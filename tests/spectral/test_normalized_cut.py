@@ -50,7 +50,9 @@ def test_attributes_describe_one_graph(affinity):
 
 def test_refinement_never_raises_the_cut():
     X, _ = make_blobs(400, centers=5, cluster_std=2.5, random_state=0)
-    models = (NormalizedCut(5, n_neighbors=15, refine=flag, random_state=0) for flag in (False, True))
+    models = (
+        NormalizedCut(5, n_neighbors=15, refine=flag, random_state=0) for flag in (False, True)
+    )
     rough, refined = (model.fit(X).ncut_ for model in models)
     assert refined <= rough
 

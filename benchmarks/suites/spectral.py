@@ -1,0 +1,141 @@
+"""SpectralMoons and NormalizedCut on points: speed, and quality on the labelled battery."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import SpectralClustering
+from sklearn.datasets import make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV, KFold
+
+import skclust
+from benchmarks import datasets
+from benchmarks.case import Case, Quality
+from benchmarks.datasets import Labelled
+
+SIGMA = 0.1
+SIGMAS = np.logspace(-2, 1, 10)
+PEER_ROWS = 10_000  # The million points race scikit-learn on this many.
+MAX_BATTERY_ROWS = 10_000
+
+
+def cases() -> Iterator[Case]:
+    for shape in ("moons", "circles"):
+        for n_rows in (400, 2000, 10_000):
+            yield Case(
+                f"SpectralMoons, sigma={SIGMA}",
+                f"{shape}, {n_rows:,} points",
+                partial(_shape, shape, n_rows),
+                partial(_moons, sigma=SIGMA),
+                {"scikit-learn lobpcg": _their_kernel},
+                quality=ARI,
+                quick=n_rows <= 2000,
+            )
+    for shape in ("moons", "circles"):
+        yield Case(
+            f"SpectralMoons with its width search, against scikit-learn on {PEER_ROWS:,} points",
+            f"{shape}, 1,000,000 points",
+            partial(_shape, shape, 1_000_000),
+            _moons,
+            {"scikit-learn lobpcg": lambda data: _their_kernel(_head(data, PEER_ROWS))},
+            quality=ARI,
+        )
+    yield Case(
+        "GridSearchCV over 10 widths, against scikit-learn's 50 fits alone",
+        "moons, 2,000 points",
+        partial(_shape, "moons", 2000),
+        _search,
+        {"scikit-learn lobpcg": _their_fifty_fits},
+        quality=ARI,
+    )
+    for name, load, solvers in (
+        ("MNIST, 10,000 x 784", datasets.mnist, ("amg", "lobpcg")),
+        ("letter, 20,000 x 16", datasets.letter, ("amg", "lobpcg")),
+        ("moons, 2,000 points", partial(_shape, "moons", 2000), ("amg", "arpack")),
+    ):
+        peers = {f"scikit-learn {solver}": partial(_their_neighbors, solver) for solver in solvers}
+        yield Case("NormalizedCut on neighbours", name, load, _cut, peers, quality=ARI)
+    for name, ours in (("NormalizedCut", _cut), ("SpectralMoons", _moons)):
+        yield Case(
+            f"Defaults on the battery's sets of up to {MAX_BATTERY_ROWS:,} rows",
+            name,
+            _battery,
+            partial(_on_each, ours),
+            beside={"Genie": partial(_on_each, _genie)},
+            quality=Quality("mean ARI", lambda sets, found: np.mean(list(map(_ari, sets, found)))),
+        )
+
+
+def _ari(data: Labelled, labels: np.ndarray) -> float:
+    """Score the leading rows that were labelled, less those marked as noise."""
+    y = data.y[: len(labels)]
+    return adjusted_rand_score(y[y >= 0], labels[y >= 0])
+
+
+ARI = Quality("ARI", _ari)
+
+
+def _shape(shape: str, n_rows: int) -> Labelled:
+    make = make_moons if shape == "moons" else partial(make_circles, factor=0.5)
+    return Labelled(*make(n_rows, noise=0.05, random_state=0))
+
+
+def _head(data: Labelled, n_rows: int) -> Labelled:
+    return Labelled(data.X[:n_rows], data.y[:n_rows])
+
+
+def _battery() -> list[Labelled]:
+    sets = map(datasets.battery, datasets.battery_names())
+    return [data for data in sets if len(data.X) <= MAX_BATTERY_ROWS]
+
+
+def _on_each(cluster: Callable[[Labelled], np.ndarray], sets: list[Labelled]) -> list[np.ndarray]:
+    return list(map(cluster, sets))
+
+
+def _quiet_fit(model: Any, X: np.ndarray) -> Any:
+    """Fit without the warnings of disconnected graphs, which some of these cases must have."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return model.fit(X)
+
+
+def _moons(data: Labelled, **options: Any) -> np.ndarray:
+    model = skclust.SpectralMoons(data.n_classes, random_state=0, **options)
+    return _quiet_fit(model, data.X).labels_
+
+
+def _cut(data: Labelled) -> np.ndarray:
+    return _quiet_fit(skclust.NormalizedCut(data.n_classes, random_state=0), data.X).labels_
+
+
+def _search(data: Labelled) -> np.ndarray:
+    search = GridSearchCV(skclust.SpectralMoons(random_state=0), {"sigma": SIGMAS})
+    return _quiet_fit(search, data.X).best_estimator_.labels_
+
+
+def _their_labels(data: Labelled, **options: Any) -> np.ndarray:
+    return _quiet_fit(SpectralClustering(data.n_classes, random_state=0, **options), data.X).labels_
+
+
+def _their_kernel(data: Labelled, sigma: float = SIGMA) -> np.ndarray:
+    return _their_labels(data, gamma=0.5 / sigma**2, eigen_solver="lobpcg")
+
+
+def _their_neighbors(solver: str, data: Labelled) -> np.ndarray:
+    return _their_labels(data, affinity="nearest_neighbors", eigen_solver=solver, n_jobs=-1)
+
+
+def _their_fifty_fits(data: Labelled) -> np.ndarray:
+    """Return the labels of the fold that has the leading rows, at the width that works."""
+    folds = [Labelled(data.X[rows], data.y[rows]) for rows, _ in KFold(5).split(data.X)]
+    found = {sigma: [_their_kernel(fold, sigma) for fold in folds][-1] for sigma in SIGMAS}
+    return found[SIGMAS[np.abs(SIGMAS - SIGMA).argmin()]]
+
+
+def _genie(data: Labelled) -> np.ndarray:
+    from genieclust import Genie
+
+    return Genie(data.n_classes).fit_predict(data.X)
