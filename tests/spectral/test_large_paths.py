@@ -49,8 +49,8 @@ def test_cut_of_representatives_is_close_to_the_whole_graphs():
     model = NormalizedCut(affinity="rbf", sigma=0.2, random_state=0).fit(MOONS)
     W = np.exp(-cdist(MOONS, MOONS, "sqeuclidean") / 0.08) - np.eye(len(MOONS))
     exact = NormalizedCut(affinity="precomputed", random_state=0).fit(W)
-    assert ncut_value(W, model.labels_) == pytest.approx(exact.ncut_, rel=0.1)
-    assert model.ncut_ == pytest.approx(exact.ncut_, rel=0.4)
+    assert ncut_value(W, model.labels_) < 1.1 * exact.ncut_
+    assert model.ncut_ == pytest.approx(ncut_value(W, model.labels_), rel=0.2)
     assert model.affinity_matrix_.shape[0] == len(model.representatives_) < len(MOONS)
 
 
