@@ -1,4 +1,4 @@
-"""The factor of a wide design through BLAS, in half the arithmetic of Householder's method.
+"""The factor of a wide design from its products, in a fifth of Householder's arithmetic.
 
 The Cholesky factor of ``A^T A`` is R, but forming that product squares the condition number. So it
 is trusted only for the strong terms, which are far from dependent. A second pass takes residuals
@@ -12,13 +12,13 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from skclust._core.vectors import aligned_empty
 from skclust.regression.householder import absorb
-from skclust.regression.terms import fill_design
+from skclust.regression.moments import add_moments, complete_products, term_positions
+from skclust.regression.terms import STEP, fill_design
 
 # A term is strong if this share of its square is unexplained by the stronger ones.
 STRONG_SHARE = 1e-3
-# Long enough for BLAS to reach its speed, short enough to stay in cache. At a power of two, all
-# rows of the panel would compete for the same cache sets.
-PANEL_ROWS = 248
+# A panel stays in the level 2 cache, and is long enough that threads seldom wait for the GIL.
+PANEL_VALUES, MIN_PANEL_ROWS = 1 << 16, 256
 
 
 def factor_table(
@@ -26,17 +26,20 @@ def factor_table(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the factor, triangular up to an order of the terms, and the leftover."""
     n_columns = n_terms + len(scaling) - n_features
-    panel = aligned_empty((n_columns, PANEL_ROWS), np.float64)
+    # An odd multiple: at a power of two, the panel's rows would compete for the same cache sets.
+    n_rows = STEP * (max(MIN_PANEL_ROWS, PANEL_VALUES // n_columns) // STEP | 1)
+    panel = aligned_empty((n_columns, n_rows), np.float64)
     terms, targets = panel[:n_terms], panel[n_terms:]
 
     def refill_panel() -> Iterator[None]:
-        for start in range(0, table.shape[1], PANEL_ROWS):
+        for start in range(0, table.shape[1], n_rows):
             yield fill_design(table, scaling, n_features, total_weight, start, panel)
 
-    products = np.zeros((n_columns, n_terms))
+    positions, products = term_positions(n_features), np.zeros((n_columns, n_terms))
     for _ in refill_panel():
-        products[:n_terms] += terms @ terms.T
+        add_moments(terms, positions, products[:n_terms])
         products[n_terms:] += targets @ terms.T
+    products[:n_terms] = complete_products(products, positions)
     strong, triangle = _strong_terms(products[:n_terms])
     rest = np.delete(np.arange(n_columns), strong)
     fits = np.zeros((len(rest), n_terms))

@@ -10,18 +10,18 @@ from skclust._core.compilation import kernel
 from skclust._core.threads import map_chunks
 from skclust._core.validation import for_kernels
 from skclust._core.vectors import (
-    DOUBLE_LANES,
     aligned_empty,
     multiply_add,
     round_up,
     splat,
+    store,
     store_first,
     sum_lanes,
 )
 from skclust.regression.inputs import refuse_magnitudes, require_finite, transposed
 from skclust.regression.solution import Solution, noise_levels
 from skclust.regression.summary import Summary
-from skclust.regression.terms import PIECE_VALUES, fill_design, load_scaled
+from skclust.regression.terms import PIECE_VALUES, STEP, fill_design, load_scaled
 
 MIN_PIECE_ROWS = 256
 
@@ -51,7 +51,7 @@ def predict_deviations(summary: Summary, solution: Solution, X: Any) -> np.ndarr
         table = np.ones((n_features + 1, stop - start))
         table[:-1] = transposed(X, start, stop)
         require_finite(table, n_features)
-        terms = aligned_empty((n_terms, round_up(stop - start, DOUBLE_LANES)), np.float64)
+        terms = aligned_empty((n_terms, round_up(stop - start, STEP)), np.float64)
         fill_design(table, summary.scaling[:n_features], n_features, summary.weight, 0, terms)
         whitened = solution.root @ terms[:, : stop - start]
         np.einsum("ij,ij->j", whitened, whitened, out=leverages[start:stop])
@@ -82,20 +82,23 @@ def _evaluate(
 ) -> bool:
     """Write each target's polynomial by Horner's rule, and say whether all values are finite."""
     n_features, n_rows = columns.shape
-    poison = splat(0.0, DOUBLE_LANES)
+    poison = splat(0.0, STEP)
     for target in range(len(scaled)):
         record = scaling[n_features + target]
-        for at in range(0, n_rows, DOUBLE_LANES):
-            total = splat(scaled[target, 0], DOUBLE_LANES)
+        for at in range(0, n_rows, STEP):
+            total = splat(scaled[target, 0], STEP)
             term = n_features + 1
             for i in range(n_features):
-                inner = splat(scaled[target, 1 + i], DOUBLE_LANES)
+                inner = splat(scaled[target, 1 + i], STEP)
                 for j in range(i, n_features):
                     values = load_scaled(columns, scaling, j, at)
                     inner = multiply_add(values, scaled[target, term], inner)
                     term += 1
                 total = multiply_add(load_scaled(columns, scaling, i, at), inner, total)
             total = multiply_add(total, record.scale, record.center)
-            store_first(out, (target, start + at), total, n_rows - at)
+            if n_rows - at >= STEP:
+                store(out, (target, start + at), total)
+            else:
+                store_first(out, (target, start + at), total, n_rows - at)
             poison += total * 0
     return sum_lanes(poison) == 0

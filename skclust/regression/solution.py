@@ -18,7 +18,7 @@ RANK_TOLERANCE = 1e-12
 # One feature's count of distinct values bounds its rank exactly, so no margin is needed there.
 ONE_FEATURE_TOLERANCE = float(np.finfo(np.float64).eps)
 MAX_SCALE = 1e153  # Above this, the coefficient of a square underflows.
-MAX_SERIAL_TERMS = 32  # LAPACK starts no threads for these, so BLAS need not be held.
+MAX_SMALL_TERMS = 32  # Up to here the SVD is quick, and LAPACK starts no threads to hold.
 
 
 class Solution(NamedTuple):
@@ -33,31 +33,25 @@ class Solution(NamedTuple):
 
 def solve(summary: Summary, fit_intercept: bool) -> Solution:
     """Return the solution whose scaled coefficients have the least norm."""
-    if len(summary.factor) <= MAX_SERIAL_TERMS:
+    if len(summary.factor) <= MAX_SMALL_TERMS:
         return _solve(summary, summary.factor, fit_intercept)
     with single_threaded_blas():
         # With fewer rows than terms most of the factor is zero, and the SVD can skip that.
-        used = summary.factor.any(axis=1)
-        solution = _solve(summary, summary.factor[used], fit_intercept)
+        solution = _solve(summary, summary.factor[summary.factor.any(axis=1)], fit_intercept)
     n_missing = len(summary.factor) - (not fit_intercept) - len(solution.singular)
-    return solution._replace(singular=np.pad(solution.singular, (0, n_missing)))
+    return solution._replace(singular=np.append(solution.singular, np.zeros(n_missing)))
 
 
 def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solution:
-    n_terms, first = len(summary.factor), 0 if fit_intercept else 1
-    targets = factor[:, n_terms:].T
-    left, singular, right = _svd(factor[:, first:n_terms])
-    rank = _rank(singular, summary, fit_intercept)
-    if rank < len(singular):
-        left, right = left[:, :rank], right[:rank]
-
-    root = np.divide(right, singular[:rank, None], order="C")
+    n_terms = len(summary.factor)
+    design, targets = factor[:, 0 if fit_intercept else 1 : n_terms], factor[:, n_terms:].T
+    left, singular, root = _pseudo_inverse(design, summary, fit_intercept)
     if not fit_intercept:
-        root = np.hstack([np.zeros((rank, 1)), root])
+        root = np.hstack([np.zeros((len(root), 1)), root])
     projected = targets.dot(left)
     scaled = projected.dot(root)
     mean_squares = summary.leftover
-    if rank < len(factor):
+    if len(root) < len(factor):
         mean_squares = mean_squares + np.square(targets - projected @ left.T).sum(axis=1)
 
     coefficients = np.zeros(scaled.shape)
@@ -65,6 +59,27 @@ def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solutio
     if not _unscale_targets(coefficients, summary.scaling):
         refuse_magnitudes()
     return Solution(coefficients, scaled, singular * math.sqrt(summary.weight), root, mean_squares)
+
+
+def _pseudo_inverse(
+    design: np.ndarray, summary: Summary, fit_intercept: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``U``, the singular values and ``S^-1 V^T``, without the directions beyond the rank."""
+    n_rows, n_terms = design.shape
+    if n_rows == n_terms > MAX_SMALL_TERMS and _could_be_regular(design):
+        # At full rank, U S^-1 V^T is the transposed inverse, which is cheaper than U and V.
+        singular = linalg.svdvals(design, check_finite=False)
+        if _rank(singular, summary, fit_intercept) == n_terms:
+            return np.eye(n_terms), singular, np.ascontiguousarray(np.linalg.inv(design.T))
+    left, singular, right = _svd(design)
+    if (rank := _rank(singular, summary, fit_intercept)) < len(singular):
+        left, right = left[:, :rank], right[:rank]
+    return left, singular, np.divide(right, singular[:rank, None], order="C")
+
+
+def _could_be_regular(design: np.ndarray) -> bool:
+    """A dependent term usually leaves a row of rounding errors in the factor."""
+    return np.abs(design).max(axis=1).min() > RANK_TOLERANCE
 
 
 def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

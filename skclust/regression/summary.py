@@ -14,10 +14,11 @@ from skclust.regression.inputs import count_targets, refuse_magnitudes, require_
 from skclust.regression.scaling import SCALING, measure, pool
 from skclust.regression.terms import PIECE_VALUES, count_terms, rescale_designs
 
-SMALL_FLOPS = 5e5
-MIN_GRAM_TERMS = 100  # Below this, reflections are as fast.
-ROWS_PER_TERM = 64  # Pieces this tall make their merges a small part of the work.
-MIN_PIECE_FLOPS, MAX_PIECE_FLOPS = 2e7, 2e10  # Worth a thread; soon enough to stop for Ctrl-C.
+SMALL_FLOPS = 5e5  # Too little work for the pool, and none for BLAS.
+MIN_GRAM_TERMS, MIN_GRAM_FLOPS = 60, 1.5e7  # Below either, reflections are as fast.
+ROWS_PER_TERM = 128  # Pieces this tall make their merges a small part of the work.
+MIN_PIECE_FLOPS = 2e7  # Worth a thread.
+MAX_PIECE_FLOPS = 5e10  # Ends soon enough after Ctrl-C.
 MAX_WAVE, WAVE_VALUES = 32, 1 << 19  # Bounds on the summaries that wait to be merged.
 PEAK_FACTORS = 12  # The peak memory of a fit, in matrices the size of the factor.
 
@@ -52,7 +53,7 @@ def summarise(block: Block, centered: bool) -> Summary | None:
     n_terms = count_terms(n_features)
     n_variables = n_features + count_targets(block)
     flops_per_row = n_terms * (n_terms + n_variables)
-    if n_rows * flops_per_row < SMALL_FLOPS:  # Too little work for the pool, and none for BLAS.
+    if n_rows * flops_per_row < SMALL_FLOPS:
         return _summarise_piece(block, 0, n_rows, centered)
     n_pieces = _count_pieces(n_rows, n_terms, n_variables, flops_per_row)
 
@@ -87,8 +88,9 @@ def _summarise_piece(block: Block, start: int, stop: int, centered: bool) -> Sum
     if math.isnan(weight):
         require_finite(table, n_features)
         refuse_magnitudes()
-    n_terms = count_terms(n_features)
-    method = gram if MIN_GRAM_TERMS <= n_terms <= table.shape[1] else householder
+    n_terms, n_rows = count_terms(n_features), table.shape[1]
+    is_large = MIN_GRAM_TERMS <= n_terms <= n_rows and n_rows * n_terms**2 >= MIN_GRAM_FLOPS
+    method = gram if is_large else householder
     factor, leftover = method.factor_table(table, scaling, n_features, weight, n_terms)
     return Summary(n_features, weight, scaling, factor, leftover)
 

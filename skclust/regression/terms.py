@@ -13,6 +13,7 @@ import numpy as np
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.vectors import DOUBLE_LANES, load, load_first, square_root, store
 
+STEP = 4 * DOUBLE_LANES  # Samples at a time: enough to hide the loops over the terms.
 PIECE_VALUES = 1 << 17  # Transposed data of this size stays in cache between passes.
 
 
@@ -30,7 +31,9 @@ def name_terms(features: Sequence[str]) -> list[str]:
 @subkernel
 def load_scaled(table: np.ndarray, scaling: np.ndarray, variable: int, at: int) -> Any:
     """Return a vector of one variable's scaled values. Lanes past the end are finite."""
-    values = load_first(table, (variable, at), DOUBLE_LANES, table.shape[1] - at)
+    # A masked load from main memory takes twice as long as a plain one.
+    left, index = table.shape[1] - at, (variable, at)
+    values = load(table, index, STEP) if left >= STEP else load_first(table, index, STEP, left)
     return (values - scaling[variable].center) * scaling[variable].gain
 
 
@@ -46,16 +49,16 @@ def write_design(
     """Fill ``design`` with the terms and then the targets, from sample ``start`` on.
 
     Each sample is scaled, and multiplied by the root of its share of the weight. Past the last
-    sample come zeros. The width of ``design`` is a multiple of the lanes.
+    sample come zeros. The width of ``design`` is a multiple of ``STEP``.
     """
-    for to in range(0, design.shape[1], DOUBLE_LANES):
+    for to in range(0, design.shape[1], STEP):
         at = start + to
-        weights = load_first(table, (len(scaling), at), DOUBLE_LANES, table.shape[1] - at)
+        weights = load_first(table, (len(scaling), at), STEP, table.shape[1] - at)
         roots = square_root(weights * (1 / total_weight))
         store(design, (0, to), roots)
         row = 1
         for i in range(n_features + 1):
-            left = load(design, (i, to), DOUBLE_LANES)
+            left = load(design, (i, to), STEP)
             for feature in range(max(i - 1, 0), n_features):
                 store(design, (row, to), left * load_scaled(table, scaling, feature, at))
                 row += 1

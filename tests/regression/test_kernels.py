@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.preprocessing import PolynomialFeatures
 
 from skclust._core.blocks import Block
-from skclust.regression import gram, householder, summary
+from skclust.regression import gram, householder, moments, summary
 from skclust.regression.scaling import SCALING, measure
 from skclust.regression.terms import count_terms, unscale
 
@@ -54,7 +54,7 @@ def test_measure(n_samples, centered):
 
 
 @pytest.mark.parametrize("method", [householder, gram])
-@pytest.mark.parametrize("n_samples", [9, 64, 601])
+@pytest.mark.parametrize("n_samples", [9, 64, 4001])
 @pytest.mark.parametrize("closeness", [1, 1e-2, 1e-5, 0])
 def test_both_factorisations_keep_even_the_smallest_singular_values(method, n_samples, closeness):
     table = random_table(n_samples, 6)
@@ -78,6 +78,15 @@ def test_a_merge_is_the_summary_of_all_rows(centered):
     for field in SCALING.names:
         assert_allclose(merged.scaling[field], scaling[field])
     assert_factors(plain_design(table, scaling, 3), merged.factor, merged.leftover)
+
+
+@pytest.mark.parametrize("n_features", [1, 2, 3, 7])
+def test_the_distinct_moments_give_all_products(n_features):
+    table = random_table(64, n_features)
+    terms = plain_design(table, measured(table)[0], n_features).T.copy()
+    positions, sums = moments.term_positions(n_features), np.zeros((len(terms), len(terms)))
+    moments.add_moments(terms, positions, sums)
+    assert_allclose(moments.complete_products(sums, positions), terms @ terms.T, atol=1e-14)
 
 
 def test_unscale_keeps_the_polynomial():
