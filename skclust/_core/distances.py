@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse
 
-from skclust._core.compilation import kernel, subkernel
+from skclust._core.compilation import kernel
 from skclust._core.memory import check_memory
 from skclust._core.rows import Rows, kernel_rows, squared_distance, typical_row, values_per_row
 from skclust._core.threads import map_chunks
@@ -20,6 +20,7 @@ from skclust._core.vectors import (
     aligned_empty,
     aligned_zeros,
     convert,
+    element,
     lanes_of,
     load,
     load_first,
@@ -151,27 +152,22 @@ def _fused_distances(X: np.ndarray, start: int, columns: np.ndarray, out: np.nda
             store_first(out, (row, at), total, n_targets - at)
 
 
-@subkernel
-def sparse_dot(X: Rows, row: int, columns: np.ndarray, at: int) -> object:
-    """Return a sparse row's products with the ``LANES`` targets from ``at`` on."""
-    total = splat(columns.dtype.type(0), LANES)
-    for entry in range(X.indptr[row], X.indptr[row + 1]):
-        total = multiply_add(load(columns, (X.indices[entry], at), LANES), X.data[entry], total)
-    return total
-
-
 @kernel
 def _sparse_products(
     X: Rows, start: int, columns: np.ndarray, out: np.ndarray, norms: np.ndarray
 ) -> None:
     n_rows, n_targets = out.shape
     for row in range(n_rows):
-        norm = 0.0
-        for entry in range(X.indptr[start + row], X.indptr[start + row + 1]):
+        norm, entries = 0.0, range(X.indptr[start + row], X.indptr[start + row + 1])
+        for entry in entries:
             norm += np.float64(X.data[entry]) * X.data[entry]
         norms[row] = norm
         for at in range(0, n_targets, LANES):
-            store_first(out, (row, at), sparse_dot(X, start + row, columns, at), n_targets - at)
+            total = splat(out.dtype.type(0), LANES)
+            for entry in entries:
+                column = load(columns, (element(X.indices, entry), at), LANES)
+                total = multiply_add(column, element(X.data, entry), total)
+            store_first(out, (row, at), total, n_targets - at)
 
 
 @kernel

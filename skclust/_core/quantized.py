@@ -23,6 +23,7 @@ from skclust._core.vectors import (
     maximum,
     multiply_add,
     multiply_add_pairs,
+    prefetch,
     round_lanes,
     round_up,
     splat,
@@ -33,6 +34,7 @@ from skclust._core.vectors import (
 ROWS_AT_ONCE = 8  # Enough sums in flight to hide the latency of a multiply-add.
 # float32 rounding in |x|^2 - 2 x.y + |y|^2, as a share of |x|^2 plus the result.
 EXPANSION_ROUNDING = 2e-6
+EPSILON = 2.0**-24  # The most that one float32 operation rounds by, as a share of its result.
 UNDERFLOW = 1e-18  # A length whose square float32 may lose.
 _MAX_CODE = 32_767
 _MAX_CODE_NORM = 46_300  # Its square fits in int32.
@@ -58,14 +60,19 @@ def frame_of(X: np.ndarray, others: np.ndarray) -> Frame:
     """Return a frame in which typical rows of ``X`` and ``others`` are at most of order one."""
     origin = typical_row(X)
     spread = max(np.abs(spread_sample(rows) - origin).max() for rows in (X, others))
-    limit = np.finfo(X.dtype).maxexp // 2  # The scale itself must fit the dtype.
-    return Frame(origin, math.ldexp(1.0, -min(max(math.frexp(spread)[1], -limit), limit)))
+    return Frame(origin, unit_scale(spread, X.dtype))
+
+
+def unit_scale(length: float, dtype: np.dtype) -> float:
+    """Return the power of two that brings a length near one, within what the dtype holds."""
+    limit = np.finfo(dtype).maxexp // 2
+    return math.ldexp(1.0, -min(max(math.frexp(length)[1], -limit), limit))
 
 
 def quantize(X: np.ndarray, frame: Frame, padded_rows: int = 0) -> Codes:
     """Round the rows, on this thread. Steps, norms and errors are padded with zeros."""
     n_rows, n_features = X.shape
-    width = round_up(n_features, LANES)
+    width = round_up(n_features, 2 * LANES)
     codes = aligned_empty((n_rows, width), np.int16)
     steps, norms, errors = np.zeros((3, max(n_rows, padded_rows)), np.float32)
     origin, scratch = frame.origin.astype(X.dtype, copy=False), aligned_empty((width,), np.float32)
@@ -73,8 +80,9 @@ def quantize(X: np.ndarray, frame: Frame, padded_rows: int = 0) -> Codes:
     return Codes(codes.view(np.int32), steps, norms, errors)
 
 
-def as_panels(pairs: np.ndarray) -> np.ndarray:
+def as_panels(pairs: np.ndarray, n_features: int) -> np.ndarray:
     """Lay out a multiple of ``LANES`` rows as (panel, pair of features, row in the panel)."""
+    pairs = pairs[:, : -(-n_features // 2)]
     panels = aligned_empty((len(pairs) // LANES, pairs.shape[1], LANES), np.int32)
     panels[:] = pairs.reshape(len(panels), LANES, -1).transpose(0, 2, 1)
     return panels
@@ -93,9 +101,11 @@ def _round_rows(
 ) -> None:
     n_rows, n_features = X.shape
     code_norm = _MAX_CODE_NORM - math.sqrt(n_features)  # Rounding may lengthen a row.
+    ahead = 1 + 1024 // n_features
     for row in range(n_rows):
         squares = largest = residuals = splat(np.float32(0), LANES)
-        for at in range(0, n_features, LANES):
+        for at in range(0, len(framed), LANES):
+            prefetch(X, (row + ahead, at))
             left = n_features - at
             centered = load_first(X, (row, at), LANES, left) - load_first(origin, at, LANES, left)
             values = convert(centered * scale, np.float32)
@@ -108,7 +118,7 @@ def _round_rows(
             continue
         step = np.float32(max(length / code_norm, max_lanes(largest) / _MAX_CODE) + UNDERFLOW)
         code_squares = splat(np.int32(0), LANES)
-        for at in range(0, n_features, LANES):
+        for at in range(0, len(framed), LANES):
             values = load(framed, at, LANES)
             rounded = round_lanes(values * (np.float32(1) / step))
             residual = multiply_add(rounded, -step, values)
@@ -130,7 +140,7 @@ def panel_products(
     r0, r1, r2, r3 = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
     r4, r5, r6, r7 = rows[first + 4], rows[first + 5], rows[first + 6], rows[first + 7]
     t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(np.int32(0), LANES)
-    for pair in range(pairs.shape[1]):
+    for pair in range(panels.shape[1]):
         column = load(panels, (panel, pair, 0), LANES)
         t0 = multiply_add_pairs(column, element(pairs, (r0, pair)), t0)
         t1 = multiply_add_pairs(column, element(pairs, (r1, pair)), t1)
@@ -151,11 +161,13 @@ def panel_products(
 
 
 @subkernel
-def code_product(pairs: np.ndarray, row: int, other_pairs: np.ndarray, other: int) -> Any:
-    """Return the product of two rows' codes."""
+def code_product(
+    pairs: np.ndarray, row: int, other_pairs: np.ndarray, other: int, upcoming: int
+) -> Any:
+    """Return the product of two rows' codes, and start loading an upcoming row."""
     total = splat(np.int32(0), LANES)
     for at in range(0, pairs.shape[1], LANES):
-        left = pairs.shape[1] - at
-        codes = load_first(pairs, (row, at), LANES, left)
-        total = multiply_add_pairs(codes, load_first(other_pairs, (other, at), LANES, left), total)
+        prefetch(pairs, (upcoming, at))
+        codes = load(pairs, (row, at), LANES)
+        total = multiply_add_pairs(codes, load(other_pairs, (other, at), LANES), total)
     return sum_lanes(total)

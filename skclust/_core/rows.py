@@ -14,15 +14,19 @@ from skclust._core.vectors import (
     DOUBLE_LANES,
     LANES,
     convert,
+    element,
+    lanes_of,
     load,
     load_first,
     multiply_add,
+    prefetch,
     splat,
     store,
     sum_lanes,
 )
 
 _ORIGIN_SAMPLE = 15
+_PREFETCHED_VALUES = 256  # Further into a row, the processor's own prefetching has caught on.
 _TRUSTED_SHARE = 1e-3  # A difference of squares this far below them still has 13 digits.
 
 
@@ -149,8 +153,8 @@ def _dense_add_row(
         squares = multiply_add(values, values, squares)
     total = sum_lanes(squares) if whole else 0.0
     for feature in range(whole, n_features):  # A masked store would stall the next row's load.
-        value = X[row, feature] - origin[feature]
-        sums[target, feature] += weight * value
+        value = element(X, (row, feature)) - element(origin, feature)
+        sums[target, np.uintp(feature)] += weight * value
         total += value * value
     return total
 
@@ -164,11 +168,23 @@ def add_row(
     The origin of sparse rows is zero.
     """
     total = 0.0
-    for entry in range(X.indptr[row], X.indptr[row + 1]):
-        value = np.float64(X.data[entry])
-        sums[target, X.indices[entry]] += weight * value
+    for entry in range(X.indptr[row], X.indptr[np.intp(row) + 1]):
+        value = np.float64(element(X.data, entry))
+        sums[target, np.uintp(element(X.indices, entry))] += weight * value
         total += value * value
     return total
+
+
+def _dense_prefetch_row(X: Rows, row: int) -> None:
+    for at in range(0, min(X.shape[1], _PREFETCHED_VALUES), lanes_of(X)):
+        prefetch(X, (row, at))
+
+
+@by_layout(_dense_prefetch_row)
+def prefetch_row(X: Rows, row: int) -> None:
+    """Start loading a row that is about to be read out of order."""
+    prefetch(X.data, X.indptr[row])
+    prefetch(X.indices, X.indptr[row])
 
 
 def _dense_dot(X: Rows, row: int, vector: np.ndarray) -> float:

@@ -136,7 +136,18 @@ def load_first(_: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
         address = _address(context, builder, signature, values, used)
         pointer = builder.bitcast(address, result.as_pointer())
         arguments = [pointer, _INT32(1), mask, ir.Constant(result, None)]
-        return call_llvm(builder, "masked.load", [result, pointer.type], result, arguments)
+        slot = cgutils.alloca_once(builder, result)
+        # Masked accesses are slower, so whole vectors branch round them.
+        with builder.if_else(builder.icmp_signed("==", used, _INT64(vector.lanes))) as (
+            whole,
+            part,
+        ):
+            with whole:
+                builder.store(builder.load(pointer, align=1), slot)
+            with part:
+                overloads = [result, pointer.type]
+                builder.store(call_llvm(builder, "masked.load", overloads, result, arguments), slot)
+        return builder.load(slot)
 
     return vector(array, index, lanes, count), emit
 
@@ -161,30 +172,51 @@ def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
         address = _address(context, builder, signature, values, used)
         pointer = builder.bitcast(address, values[2].type.as_pointer())
         arguments = [values[2], pointer, _INT32(1), mask]
-        call_llvm(builder, "masked.store", [values[2].type, pointer.type], ir.VoidType(), arguments)
+        with builder.if_else(builder.icmp_signed("==", used, _INT64(vector.lanes))) as (
+            whole,
+            part,
+        ):
+            with whole:
+                builder.store(values[2], pointer, align=1)
+            with part:
+                overloads = [values[2].type, pointer.type]
+                call_llvm(builder, "masked.store", overloads, ir.VoidType(), arguments)
 
     return (types.none(array, index, vector, count), emit) if array.dtype == vector.dtype else None
 
 
 @_primitive
-def gather(_: Any, array: Any, positions: Any) -> Any:
-    """Read ``array[positions]`` from a one-dimensional array."""
-    vector = Vector(array.dtype, positions.lanes)
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading the cache line of ``array[index]``. The index may be out of range."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
-        for lane in map(_INT32, range(vector.lanes)):
-            position = builder.extract_element(values[1], lane)
-            index = [context.cast(builder, position, positions.dtype, types.intp)]
-            checked = context.enable_boundscheck
-            pointer = cgutils.get_item_pointer(
-                context, builder, array, source, index, False, checked
-            )
-            result = builder.insert_element(result, builder.load(pointer), lane)
-        return result
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _INT64(0))
+        pointer = builder.bitcast(address, cgutils.voidptr_t)
+        arguments = [pointer, _INT32(0), _INT32(3), _INT32(1)]  # Read, keep, data.
+        call_llvm(builder, "prefetch", [pointer.type], ir.VoidType(), arguments)
 
-    return vector(array, positions), emit
+    return types.none(array, index), emit
+
+
+def _permute(builder: Any, value: Any, picks: Any) -> Any:
+    """Emit the lanes of ``value`` that ``picks`` names, modulo ``LANES``. Lanes are 32 bits."""
+    if "+avx2" in FEATURES:
+        name = "x86.avx512.permvar.si.512" if VECTOR_BYTES == 64 else "x86.avx2.permd"
+        moved = call_llvm(
+            builder, name, [], picks.type, [builder.bitcast(value, picks.type), picks]
+        )
+        return builder.bitcast(moved, value.type)
+    moved = value
+    for lane in map(_INT32, range(LANES)):
+        pick = builder.and_(builder.extract_element(picks, lane), _INT32(LANES - 1))
+        moved = builder.insert_element(moved, builder.extract_element(value, pick), lane)
+    return moved
+
+
+@_primitive
+def permute(_: Any, vector: Any, picks: Any) -> Any:
+    """Return ``vector[picks % LANES]``, for float32 or int32."""
+    return vector(vector, picks), lambda _, builder, __, values: _permute(builder, *values)
 
 
 @_primitive
@@ -355,9 +387,11 @@ def max_lanes(_: Any, vector: Any) -> Any:
 @_primitive
 def mask_bits(_: Any, mask: Any) -> Any:
     """Return a comparison's result as an integer, whose bit ``i`` is lane ``i``."""
-    return types.int64(mask), lambda _, builder, __, values: builder.zext(
-        builder.bitcast(values[0], ir.IntType(mask.lanes)), _INT64
-    )
+    return types.int64(mask), lambda _, builder, __, values: _bits(builder, values[0])
+
+
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _INT64)
 
 
 @_primitive
@@ -369,27 +403,35 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @_primitive
-def append_where(_: Any, array: Any, length: Any, vector: Any, mask: Any) -> Any:
-    """Write the masked lanes from ``array[length]`` on, and return the new length.
+def count_true(_: Any, mask: Any) -> Any:
+    """Return the number of lanes in which a comparison holds."""
+    return types.int64(mask), lambda _, builder, __, values: builder.ctpop(
+        _bits(builder, values[0])
+    )
 
-    The array needs room for a whole vector there.
-    """
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _, end, lanes, chosen = values
-        address = _address(context, builder, signature, values, _INT64(vector.lanes))
-        if "+avx512f" in FEATURES:
-            arguments = [lanes, address, chosen]
-            call_llvm(builder, "masked.compressstore", [lanes.type], ir.VoidType(), arguments)
-            bits = builder.zext(builder.bitcast(chosen, ir.IntType(vector.lanes)), _INT64)
-            return builder.add(end, builder.ctpop(bits))
-        count = _INT64(0)  # LLVM's own expansion branches on every lane.
-        for lane in map(_INT32, range(vector.lanes)):
-            builder.store(builder.extract_element(lanes, lane), builder.gep(address, [count]))
-            count = builder.add(count, builder.zext(builder.extract_element(chosen, lane), _INT64))
-        return builder.add(end, count)
+@_primitive
+def true_lanes(_: Any, mask: Any) -> Any:
+    """Return the numbers of the lanes that hold, in front. ``permute`` then packs any vector."""
+    vector = Vector(types.int32, LANES)
 
-    return types.int64(array, types.int64, vector, mask), emit
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        numbers = ir.Constant(context.get_value_type(vector), list(range(LANES)))
+        if VECTOR_BYTES == 64:
+            arguments = [numbers, numbers, values[0]]
+            return call_llvm(
+                builder, "x86.avx512.mask.compress", [numbers.type], numbers.type, arguments
+            )
+        lines = [sorted(range(LANES), key=lambda at: ~bits >> at & 1) for bits in range(1 << LANES)]
+        line_type = ir.VectorType(ir.IntType(8), LANES)
+        table = ir.Constant(
+            ir.ArrayType(line_type, len(lines)), [line_type(line) for line in lines]
+        )
+        address = cgutils.global_constant(builder, "true_lanes", table)
+        line = builder.load(builder.gep(address, [_INT64(0), _bits(builder, values[0])]))
+        return builder.zext(line, numbers.type)
+
+    return vector(mask), emit
 
 
 @_primitive

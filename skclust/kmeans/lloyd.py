@@ -1,5 +1,6 @@
 """Lloyd's algorithm: assign the rows, move each centre to its rows' mean, repeat."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from skclust._core.blocks import Blocks
 from skclust._core.progress import Tick, no_tick
 from skclust.kmeans.cosine import unit_centers
+from skclust.kmeans.nearest.bounds import drifts_between
 from skclust.kmeans.partition import Partition
 from skclust.kmeans.totals import Totals
 
@@ -60,13 +62,12 @@ def descend(step: Step, centers: np.ndarray, settings: Settings) -> Descent:
     for n_iter in range(1, settings.max_iter + 1):
         totals = step.totals(centers)
         if n_iter == 1:
-            tolerance = settings.tol and settings.tol * totals.variance()
+            tolerance = settings.tol and math.sqrt(settings.tol * totals.variance())
         previous, centers = centers, step.move(centers, totals)
         if settings.keep_path:
             path.append(centers)
         settings.tick()
-        shift = (centers - previous).reshape(-1)
-        if np.einsum("i,i", shift, shift) <= tolerance:
+        if math.hypot(*drifts_between(previous, centers).tolist()) <= tolerance:
             return Descent(centers, n_iter, True, path)
     return Descent(centers, settings.max_iter, False, path)
 

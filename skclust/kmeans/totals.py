@@ -6,13 +6,22 @@ import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.rows import Rows, add_row, kernel_rows, values_per_row
+from skclust._core.rows import Rows, add_row, kernel_rows, prefetch_row, values_per_row
 from skclust._core.threads import map_chunks
-from skclust._core.vectors import LANES, load_first, lowest_bit, mask_bits
+from skclust._core.vectors import (
+    LANES,
+    count_true,
+    element,
+    load_first,
+    local_array,
+    store,
+    true_lanes,
+)
 
 NO_WEIGHTS = np.empty(0)
 # Subtraction leaves rounding in proportion to what has left; past this, count afresh.
 _MAX_TURNOVER = 1e4
+_BATCH = 512
 ROWS_PER_SUM = 8  # A chunk must add more rows than this for each sum that it hands back.
 
 
@@ -115,28 +124,34 @@ def _move_rows(
     moments: np.ndarray,
     departed: np.ndarray,
 ) -> int:
-    n_moved = 0
-    for at in range(start, stop, LANES):
-        now, before = (
-            load_first(labels, at, LANES, stop - at),
-            load_first(counted, at, LANES, stop - at),
-        )
-        changed = mask_bits(now != before)
-        while changed:
-            row = at + lowest_bit(changed)
-            weight, new, old = weight_of(weights, row), np.intp(labels[row]), np.intp(counted[row])
+    ahead = 2 + 256 // (8 + len(origin))  # Rows to prefetch; moved rows are far apart.
+    moved, n_moved, at = local_array(_BATCH, np.int32), 0, start
+    while at < stop:
+        count = 0
+        while at < stop and count <= _BATCH - LANES:
+            left = stop - at
+            changed = load_first(labels, at, LANES, left) != load_first(counted, at, LANES, left)
+            store(moved, count, true_lanes(changed) + (at - start))
+            count += count_true(changed)
+            at += LANES
+        for position in range(count + ahead):
+            if position < count:
+                prefetch_row(X, start + element(moved, position))
+            if position < ahead:
+                continue
+            row = np.uintp(start + element(moved, position - ahead))
+            weight, new, old = weight_of(weights, row), np.uint32(labels[row]), counted[row]
             square = weight * add_row(X, row, origin, weight, sums, new)
             moments[new, 0] += weight
             moments[new, 1] += square
             if old >= 0:
-                add_row(X, row, origin, -weight, sums, old)
+                add_row(X, row, origin, -weight, sums, np.uint32(old))
                 moments[old, 0] -= weight
                 moments[old, 1] -= square
                 departed[old, 0] += weight
                 departed[old, 1] += square
             counted[row] = new
-            n_moved += 1
-            changed &= changed - 1
+        n_moved += count
     return n_moved
 
 

@@ -8,7 +8,8 @@ from skclust._core.rows import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.nearest import narrow
-from skclust.kmeans.nearest.direct import DirectSearch, assigned_distances
+from skclust.kmeans.nearest.bounds import drifts_between
+from skclust.kmeans.nearest.direct import DirectSearch
 from skclust.kmeans.nearest.narrow import NarrowSearch
 from skclust.kmeans.nearest.sparse import SparseSearch
 from skclust.kmeans.nearest.wide import WideSearch
@@ -35,7 +36,10 @@ class Assignment:
         """Return the labels for these float64 centres. The next update overwrites them."""
         if self._is_current and centers is self._centers:
             return self.labels
-        search = self._search.aim(centers, self._drifts(centers))
+        drifts = (
+            drifts_between(self._centers, centers) if self._is_current else np.zeros(len(centers))
+        )
+        search = self._search.aim(centers, drifts)
         if search is None:
             self._search = DirectSearch(self._search.X, centers)
             return self.update(centers)
@@ -49,12 +53,6 @@ class Assignment:
         map_chunks(search_chunk, len(self.labels), cost)
         self._centers, self._is_current = centers, True
         return self.labels
-
-    def _drifts(self, centers: np.ndarray) -> np.ndarray:
-        if centers is self._centers or isinstance(self._search, DirectSearch | SparseSearch):
-            return np.zeros(len(centers))
-        same = np.arange(len(centers), dtype=np.int32)
-        return np.sqrt(assigned_distances(centers, self._centers, same))
 
 
 def nearest_centers(X: Points, centers: np.ndarray) -> np.ndarray:

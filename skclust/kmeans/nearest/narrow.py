@@ -1,19 +1,22 @@
-"""The search for few features: rows in the lanes of float32 vectors, and one bound a row.
+"""The search for few features: rows in the lanes of float32 vectors, and a margin for each row.
 
-A row's margin is how much nearer its centre is than the next, at least. It shrinks as the
-centres drift (Hamerly's bound). Only rows whose margin is spent are gathered and measured.
+Rows whose margin is spent are packed into dense tiles, so pruning costs no vector speed.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.quantized import UNDERFLOW, frame_of
+from skclust._core.quantized import EPSILON, UNDERFLOW, frame_of
 from skclust._core.vectors import (
+    DOUBLE_LANES,
     LANES,
-    append_where,
+    aligned_empty,
     convert,
+    count_true,
     element,
-    gather,
     lane_numbers,
     load,
     load_first,
@@ -21,162 +24,198 @@ from skclust._core.vectors import (
     lowest_bit,
     mask_bits,
     maximum,
+    min_lanes,
     minimum,
     multiply_add,
+    permute,
+    round_up,
     select,
     splat,
     square_root,
     store,
-    store_first,
     transpose_square,
+    true_lanes,
 )
-from skclust.kmeans.nearest.direct import ChunkSearch, nearest_directly
+from skclust.kmeans.nearest.bounds import SHRINK, fill_losses, no_margins, spend_margins
+from skclust.kmeans.nearest.direct import TIE, ChunkSearch
 
 MAX_FEATURES = 32
-SHRINK = 1 - 2**-22  # Keeps a float32 lower bound below the truth as it is updated.
-_BATCH = 2048  # Rows whose margins are checked together.
 _TILE = LANES * LANES // 4  # Rows measured together: as many as the registers hold.
-_TILE_VALUES = _TILE * MAX_FEATURES
+_BATCH = 256  # Rows packed before any is measured.
+_STRIDE = _BATCH + LANES  # Between the features of a batch; a power of two would crowd the cache.
+_BATCH_VALUES = _STRIDE * MAX_FEATURES
 _SQUARE_VALUES = LANES * LANES
-_STALE_ROOM = _BATCH + 2 * _TILE
-_COORDINATE_ROUNDING = 6e-7  # What float32 does to a margin, as a share of the row's length
-_DISTANCE_ROUNDING = 4e-6  # and of its distances.
+_FAR = np.float32(UNDERFLOW**-2)
+
+
+class _Centers(NamedTuple):
+    columns: np.ndarray  # Exact, as (feature, centre).
+    terms: np.ndarray  # In the frame: -2 c, then |c|^2. An odd last centre is paired with infinity.
+    losses: np.ndarray
+    scale: float
+
+
+class _Memory(NamedTuple):
+    rows: np.ndarray  # In the frame, flat, as (vector of rows, feature, lane).
+    margins: np.ndarray
 
 
 class NarrowSearch:
-    """Remembers a margin for each row."""
+    """Remembers the rows in float32, and their margins."""
 
     def __init__(self, X: np.ndarray, centers: np.ndarray) -> None:
         self.X, self._frame = X, frame_of(X, centers)
-        self.nanoseconds_per_row = 3 + len(centers) * (X.shape[1] + 3) / 100
+        self.nanoseconds_per_row = 3 + len(centers) * (X.shape[1] + 5) / 100
 
     def aim(self, centers: np.ndarray, drifts: np.ndarray) -> ChunkSearch | None:
         origin, scale = self._frame
-        framed, losses = np.empty(centers.shape, np.float32), np.empty(len(centers), np.float32)
-        if not _frame_centers(centers, drifts, origin, scale, framed, losses):
+        n_centers, n_features = centers.shape
+        width = round_up(n_centers, LANES)
+        packed = _Centers(
+            np.empty((n_features, width)),
+            np.zeros((round_up(n_centers, 2), n_features + 1), np.float32),
+            np.zeros(width, np.float32),
+            scale,
+        )
+        if not _pack(centers, drifts, origin, packed):
             return None
 
-        def search(start: int, labels: np.ndarray, margins: np.ndarray | None) -> np.ndarray:
-            if margins is None:
-                margins = np.zeros(len(labels), np.float32)
+        def search(start: int, labels: np.ndarray, memory: _Memory | None) -> _Memory:
             X = self.X[start : start + len(labels)]
-            _search(X, origin, scale, centers, framed, losses, margins, labels)
-            return margins
+            if memory is None:
+                margins = no_margins(len(X))
+                rows = aligned_empty((len(margins) * n_features + _SQUARE_VALUES,), np.float32)
+                _frame_rows(X, origin, scale, rows)
+                memory = _Memory(rows, margins)
+            _search(X, *memory, packed, np.empty(width), labels)
+            return memory
 
         return search
 
 
 @kernel
-def _frame_centers(
-    centers: np.ndarray,
-    drifts: np.ndarray,
-    origin: np.ndarray,
-    scale: float,
-    framed: np.ndarray,
-    losses: np.ndarray,
-) -> bool:
-    """Fill in the framed centres and each cluster's loss of margin; say if they are in range."""
-    largest = second = 0.0
-    for drift in drifts:
-        largest, second = max(largest, drift), max(second, min(largest, drift))
-    for center in range(len(centers)):
-        rival = second if drifts[center] == largest else largest
-        losses[center] = (drifts[center] + rival) * scale / SHRINK
-        for feature in range(len(origin)):
-            framed[center, feature] = (centers[center, feature] - origin[feature]) * scale
-            if not abs(framed[center, feature]) < 1 / UNDERFLOW:
-                return False
+def _pack(exact: np.ndarray, drifts: np.ndarray, origin: np.ndarray, centers: _Centers) -> bool:
+    """Fill in ``centers``, and say if float32 can hold them."""
+    columns, terms, losses, scale = centers
+    fill_losses(drifts, scale, losses)
+    n_centers, n_features = exact.shape
+    terms[len(terms) - 1, n_features] = np.inf
+    for center in range(columns.shape[1]):
+        norm = 0.0
+        for feature in range(n_features):
+            columns[feature, center] = exact[center, feature] if center < n_centers else np.inf
+        if center < n_centers:
+            for feature in range(n_features):
+                value = (exact[center, feature] - origin[feature]) * scale
+                terms[center, feature] = -2 * value
+                norm += value * value
+            terms[center, n_features] = norm
+        if not norm < _FAR / 4:
+            return False
     return True
+
+
+@kernel
+def _frame_rows(X: np.ndarray, origin: np.ndarray, scale: float, rows: np.ndarray) -> None:
+    n_rows, n_features = X.shape
+    square = local_array(_SQUARE_VALUES, np.float32)
+    for first in range(0, n_rows, LANES):
+        for feature in range(0, n_features, LANES):
+            left = n_features - feature
+            offset = load_first(origin, feature, LANES, left)
+            for line in range(LANES):
+                values = load_first(X, (min(first + line, n_rows - 1), feature), LANES, left)
+                store(square, line * LANES, convert((values - offset) * scale, np.float32))
+            # Lines past the last feature spill into the next rows' place, which is filled later.
+            transpose_square(square, rows, first * n_features + feature * LANES, LANES)
 
 
 @kernel
 def _search(
     X: np.ndarray,
-    origin: np.ndarray,
-    scale: float,
-    centers: np.ndarray,
-    framed: np.ndarray,
-    losses: np.ndarray,
+    rows: np.ndarray,
     margins: np.ndarray,
+    centers: _Centers,
+    scratch: np.ndarray,
     labels: np.ndarray,
 ) -> None:
-    stale = local_array(_STALE_ROOM, np.int32)
-    tile = local_array(_TILE_VALUES, np.float32)
+    n_rows, n_features = X.shape
+    stale, batch = local_array(_BATCH, np.int32), local_array(_BATCH_VALUES, np.float32)
     tile_labels, tile_margins = local_array(_TILE, np.int32), local_array(_TILE, np.float32)
-    for batch in range(0, len(X), _BATCH):
-        n_stale = _spend_margins(margins, labels, losses, batch, min(batch + _BATCH, len(X)), stale)
-        store(stale, n_stale, splat(np.int32(batch), _TILE))
+    at = 0
+    while at < n_rows:
+        n_stale = 0
+        while at < n_rows and n_stale <= _BATCH - LANES:
+            is_stale = spend_margins(margins, labels, centers.losses, at)
+            picks = true_lanes(is_stale)
+            store(stale, n_stale, picks + at)
+            for feature in range(n_features):
+                values = load(rows, at * n_features + feature * LANES, LANES)
+                store(batch, feature * _STRIDE + n_stale, permute(values, picks))
+            n_stale += count_true(is_stale)
+            at += LANES
         for first in range(0, n_stale, _TILE):
-            _gather_tile(X, stale, first, origin, scale, tile)
-            close_calls = _measure_tile(tile, framed, tile_labels, tile_margins)
-            for at in range(min(_TILE, n_stale - first)):
-                row = np.uint32(element(stale, first + at))
-                labels[row], margins[row] = tile_labels[at], tile_margins[at]
+            close_calls = _measure_tile(batch, first, centers.terms, tile_labels, tile_margins)
+            for lane in range(min(_TILE, n_stale - first)):
+                row = np.uint32(element(stale, first + lane))
+                labels[row], margins[row] = tile_labels[lane], tile_margins[lane]
             while close_calls and first + lowest_bit(close_calls) < n_stale:
                 close = np.intp(stale[first + lowest_bit(close_calls)])
-                labels[close] = nearest_directly(X, close, centers, origin)
+                labels[close], margins[close] = _measure_exactly(X, close, centers, scratch)
                 close_calls &= close_calls - 1
 
 
 @subkernel
-def _spend_margins(
-    margins: np.ndarray,
-    labels: np.ndarray,
-    losses: np.ndarray,
-    start: int,
-    stop: int,
-    stale: np.ndarray,
-) -> int:
-    """Charge the rows for the centres' drift, and list those with no margin left."""
-    n_stale = 0
-    for at in range(start, stop, LANES):
-        left = stop - at
-        loss = gather(losses, load_first(labels, at, LANES, left))
-        margin = load_first(margins, at, LANES, left) * SHRINK - loss
-        store_first(margins, at, margin, left)
-        rows = lane_numbers(LANES) + at
-        n_stale = append_where(stale, n_stale, rows, (margin <= 0) & (rows < stop))
-    return n_stale
-
-
-@subkernel
-def _gather_tile(
-    X: np.ndarray, rows: np.ndarray, first: int, origin: np.ndarray, scale: float, tile: np.ndarray
-) -> None:
-    """Copy rows into the frame, feature by feature."""
-    square = local_array(_SQUARE_VALUES, np.float32)
-    for feature in range(0, X.shape[1], LANES):
-        left = X.shape[1] - feature
-        offset = load_first(origin, feature, LANES, left)
-        for part in range(0, _TILE, LANES):
-            for line in range(LANES):
-                values = load_first(X, (element(rows, first + part + line), feature), LANES, left)
-                store(square, line * LANES, convert((values - offset) * scale, np.float32))
-            transpose_square(square, tile, feature * _TILE + part, _TILE)
-
-
-@subkernel
 def _measure_tile(
-    tile: np.ndarray, framed: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    batch: np.ndarray, first: int, terms: np.ndarray, labels: np.ndarray, margins: np.ndarray
 ) -> int:
     """Write the tile's labels and margins, and return a bit for each close call."""
-    n_centers, n_features = framed.shape
-    norm = zero = splat(np.float32(0), _TILE)
-    least = second = splat(np.float32(UNDERFLOW**-2), _TILE)
+    n_features = terms.shape[1] - 1
+    least = second = splat(_FAR, _TILE)
     nearest = splat(np.int32(0), _TILE)
-    for center in range(n_centers):
-        distance = zero
+    for center in range(0, len(terms), 2):
+        even = splat(element(terms, (center, n_features)), _TILE)
+        odd = splat(element(terms, (center + 1, n_features)), _TILE)
         for feature in range(n_features):
-            gap = load(tile, feature * _TILE, _TILE) - element(framed, (center, feature))
-            distance = multiply_add(gap, gap, distance)
-        nearest = select(distance < least, center, nearest)
-        second = minimum(maximum(distance, least), second)
-        least = minimum(distance, least)
+            values = load(batch, feature * _STRIDE + first, _TILE)
+            even = multiply_add(values, element(terms, (center, feature)), even)
+            odd = multiply_add(values, element(terms, (center + 1, feature)), odd)
+        nearest = select(even < least, center, nearest)
+        second, least = minimum(maximum(least, even), second), minimum(even, least)
+        nearest = select(odd < least, center + 1, nearest)
+        second, least = minimum(maximum(least, odd), second), minimum(odd, least)
+    norm = splat(np.float32(0), _TILE)
     for feature in range(n_features):
-        values = load(tile, feature * _TILE, _TILE)
+        values = load(batch, feature * _STRIDE + first, _TILE)
         norm = multiply_add(values, values, norm)
-    margin = square_root(second) * (1 - _DISTANCE_ROUNDING) - square_root(least)
-    margin = maximum(margin - square_root(norm) * _COORDINATE_ROUNDING - UNDERFLOW, 0)
+    # Each step rounds by at most (|x| + |c|)^2, which is within 6 |x|^2 + 3 |x - c|^2.
+    share = 3 * (n_features + 4) * EPSILON
+    floor = norm * (2 * share) + UNDERFLOW**2
+    lower = square_root(maximum((second + norm) * (1 - share) - floor, 0))
+    upper = square_root((least + norm) * (1 + share) + floor)
+    margin = select(norm < _FAR, maximum(lower - upper, 0), 0)
     store(labels, 0, nearest)
     store(margins, 0, margin)
     return mask_bits(margin <= 0)
+
+
+@subkernel
+def _measure_exactly(
+    X: np.ndarray, row: int, centers: _Centers, distances: np.ndarray
+) -> tuple[int, float]:
+    """Return a row's label and margin by direct differences in float64."""
+    least = second = splat(np.inf, DOUBLE_LANES)
+    for at in range(0, len(distances), DOUBLE_LANES):
+        distance = splat(0.0, DOUBLE_LANES)
+        for feature in range(X.shape[1]):
+            gap = load(centers.columns, (feature, at), DOUBLE_LANES) - X[row, feature]
+            distance = multiply_add(gap, gap, distance)
+        store(distances, at, distance)
+        second, least = minimum(maximum(least, distance), second), minimum(distance, least)
+    best, label = min_lanes(least), 0
+    for at in range(len(distances) - DOUBLE_LANES, -1, -DOUBLE_LANES):
+        tied = mask_bits(load(distances, at, DOUBLE_LANES) * (1 - TIE) <= best)
+        label = at + lowest_bit(tied) if tied else label
+    runner_up = min_lanes(select(lane_numbers(DOUBLE_LANES) == label % DOUBLE_LANES, second, least))
+    margin = math.sqrt(runner_up) * SHRINK - math.sqrt(distances[label])
+    return label, min(margin * centers.scale * SHRINK, 1 / UNDERFLOW)

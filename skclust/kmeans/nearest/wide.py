@@ -10,9 +10,9 @@ import numpy as np
 
 from skclust._core.quantized import UNDERFLOW, Codes, as_panels, frame_of, quantize
 from skclust._core.vectors import LANES, aligned_empty, aligned_zeros, round_up
+from skclust.kmeans.nearest.bounds import SHRINK
 from skclust.kmeans.nearest.direct import ChunkSearch
 from skclust.kmeans.nearest.grouping import order_by_proximity
-from skclust.kmeans.nearest.narrow import SHRINK
 from skclust.kmeans.nearest.wide_kernel import TILE, Bounds, Centers, search_tiles
 
 _MIN_GROUPS = 8  # Beyond these, bounds take at most half the memory of float32 rows.
@@ -68,7 +68,7 @@ class WideSearch:
         drifts = (drifts[order] * (self._frame.scale / SHRINK)).astype(np.float32)
         drifts[n_centers:] = 0
         group_drifts = drifts.reshape(-1, self._group_size).max(axis=1)
-        panels = as_panels(codes.pairs)
+        panels = as_panels(codes.pairs, centers.shape[1])
         return Centers(
             centers, order, codes, panels, drifts, group_drifts, worst_error, error_share
         )

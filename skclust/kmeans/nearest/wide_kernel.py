@@ -18,10 +18,9 @@ from skclust._core.quantized import (
 from skclust._core.rows import squared_distance
 from skclust._core.vectors import (
     LANES,
-    append_where,
     convert,
+    count_true,
     element,
-    gather,
     lane_numbers,
     load,
     local_array,
@@ -35,13 +34,15 @@ from skclust._core.vectors import (
     splat,
     square_root,
     store,
+    true_lanes,
 )
+from skclust.kmeans.nearest.bounds import SHRINK, look_up
 from skclust.kmeans.nearest.direct import TIE
-from skclust.kmeans.nearest.narrow import SHRINK
 
 TILE = 256
 _LIST_ROOM = TILE + LANES
 _N_PRODUCTS = ROWS_AT_ONCE * LANES
+_PREFETCHED_PAIRS = 768
 _INFINITY = np.float32(np.inf)
 
 
@@ -112,6 +113,12 @@ def _bracket(estimate: Any, norm: Any, error: Any, centers: Centers, side: float
 
 
 @subkernel
+def _append(listed: np.ndarray, n_listed: int, first_row: int, chosen: Any) -> int:
+    store(listed, n_listed, true_lanes(chosen) + first_row)
+    return n_listed + count_true(chosen)
+
+
+@subkernel
 def _loosen_and_tighten(
     rows: Codes,
     bounds: Bounds,
@@ -132,19 +139,22 @@ def _loosen_and_tighten(
             bound = load(lower, (group, at), LANES) * SHRINK - element(centers.group_drifts, group)
             store(lower, (group, at), bound)
             nearest_rival = minimum(nearest_rival, bound)
-        drift = gather(centers.drifts, load(bounds.slots, start + at, LANES))
+        drift = look_up(centers.drifts, load(bounds.slots, start + at, LANES))
         upper = load(bounds.upper, start + at, LANES) * (1 / SHRINK) + drift
         store(bounds.upper, start + at, upper)
         store(reach, at, nearest_rival)
-        n_listed = append_where(listed, n_listed, lane_numbers(LANES) + at, nearest_rival <= upper)
+        n_listed = _append(
+            listed, n_listed, start + at, (nearest_rival <= upper) & (upper < np.inf)
+        )
     own = local_array(TILE, np.float32)
     store(own, 0, splat(_INFINITY, TILE))
-    codes = centers.codes
+    codes, ahead = centers.codes, 1 + _PREFETCHED_PAIRS // rows.pairs.shape[1]
     for position in range(n_listed):
-        row = start + listed[position]
-        slot = bounds.slots[row]
-        product = code_product(rows.pairs, row, codes.pairs, slot)
-        own[row - start] = codes.norms[slot] - 2.0 * product * rows.steps[row] * codes.steps[slot]
+        row, upcoming = np.uint32(listed[position]), listed[min(position + ahead, n_listed - 1)]
+        slot = np.uint32(bounds.slots[row])
+        product = np.float32(code_product(rows.pairs, row, codes.pairs, slot, upcoming))
+        product *= rows.steps[row] * codes.steps[slot]
+        own[row % np.uint32(TILE)] = codes.norms[slot] - (product + product)
     in_doubt = 0
     for at in range(0, TILE, LANES):
         norm, error = load(rows.norms, start + at, LANES), load(rows.errors, start + at, LANES)
@@ -175,7 +185,7 @@ def _list_rows(
         place = load(slots, start + at, LANES) - group * size
         bound = select((place >= 0) & (place < size), 0, load(lower, (group, at), LANES))
         needed = maximum(bound, 0) <= load(reach, at, LANES)
-        n_listed = append_where(listed, n_listed, lane_numbers(LANES) + (start + at), needed)
+        n_listed = _append(listed, n_listed, start + at, needed)
         store(minima, (group, at), splat(_INFINITY, LANES))
     if n_listed:
         store(listed, n_listed, splat(listed[n_listed - 1], ROWS_AT_ONCE))
