@@ -1,75 +1,168 @@
 """Prim's minimum spanning tree, for distances that come a row at a time."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skclust._core.compilation import kernel
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.neighbors.costs import NOT_FOUND, precedes
+from skclust._core.neighbors.ratios import STEP, measure_row, ratio_rows
+from skclust._core.neighbors.tables import distance_table, refuse_undefined
 from skclust._core.progress import Tick
+from skclust._core.rows import Rows, by_layout, values_per_row
+from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
-from skclust.linkage.edges import Edges, pack
+from skclust._core.vectors import (
+    DOUBLE_LANES,
+    lane_numbers,
+    load,
+    lowest_bit,
+    mask_bits,
+    min_lanes,
+    minimum,
+    select,
+    splat,
+    store,
+    sum_lanes,
+)
+from skclust.linkage.edges import Edges, make_edges, pack
 
-_PAIRS_PER_CALL = 1 << 24
+_VALUES_PER_CALL = 1 << 26  # A kernel call reads about this many, which keeps Ctrl-C prompt.
 
 
 class _Frontier(NamedTuple):
-    """Each outside row's least edge to the tree. Rows that join the tree swap to the end."""
+    """Each outside row's least edge to the tree. A row that joins swaps to the end of them."""
 
     rows: np.ndarray
     lengths: np.ndarray
-    pairs: np.ndarray
+    sources: np.ndarray  # The edge's row in the tree.
+    distances: np.ndarray  # From the row that joined last.
 
 
 def prim_on_table(table: np.ndarray, tick: Tick) -> Edges:
     """Return the tree of a symmetric table of distances."""
     frontier = _start(len(table))
-    step = max(1, _PAIRS_PER_CALL // len(table))
-    for n_outside in range(len(table) - 1, 0, -step):
-        _grow(frontier, table, n_outside, max(n_outside - step, 0))
-        tick()
-    return Edges(frontier.lengths[:-1], frontier.pairs[:-1])
+    for n_outside, n_left in _stages(len(table), 1, tick):
+        _grow_by_table(frontier, table, n_outside, n_left)
+    return _edges(frontier)
 
 
-def prim_on_rows(X: Points, measure: Callable[[Points, Points], np.ndarray], tick: Tick) -> Edges:
-    """Return the tree of rows whose distances ``measure`` gives, measuring each pair once."""
-    frontier = _start(X.shape[0])
-    is_dense = isinstance(X, np.ndarray)
-    X = X.astype(np.float64) if is_dense else X  # Dense rows are kept in the frontier's order.
+def prim_on_ratios(X: Points, metric: str, formula: int, tick: Tick) -> Edges:
+    """Return the tree under Bray-Curtis or a boolean metric."""
+    frontier, rows, scratch = _start(X.shape[0]), ratio_rows(X, formula), np.zeros(X.shape[1])
+    for n_outside, n_left in _stages(X.shape[0], values_per_row(X), tick):
+        refuse_undefined(
+            _grow_by_ratios(frontier, rows, formula, scratch, n_outside, n_left), metric
+        )
+    return _edges(frontier)
+
+
+def prim_through_scipy(X: Points, metric: Any, tick: Tick) -> Edges:
+    """Return the tree under any metric that ``cdist`` takes, measuring each pair once."""
+    frontier, is_dense = _start(X.shape[0]), isinstance(X, np.ndarray)
+    X = X.astype(np.float64)  # A copy, which if dense is kept in the frontier's order.
+
+    def measure(start: int, stop: int) -> None:
+        rows = slice(start, stop) if is_dense else frontier.rows[start:stop]
+        frontier.distances[start:stop] = distance_table(source, X[rows], metric)
+
+    # Threads would only queue for a Python function, and each chunk pays for SciPy's set-up.
+    nanoseconds_per_row = 0 if callable(metric) else X.shape[1]
     for n_outside in range(X.shape[0] - 1, 0, -1):
-        rows = X if is_dense else X[frontier.rows[: n_outside + 1]]
-        table = measure(rows[n_outside : n_outside + 1], rows[:n_outside])
-        joined = _grow(frontier, table, n_outside, n_outside - 1)
+        source = X[[n_outside if is_dense else frontier.rows[n_outside]]]
+        map_chunks(measure, n_outside, nanoseconds_per_row)
+        joined = _grow_by_one(frontier, n_outside)
         if is_dense:
             X[joined], X[n_outside - 1] = X[n_outside - 1], X[joined].copy()
         tick()
-    return Edges(frontier.lengths[:-1], frontier.pairs[:-1])
+    return _edges(frontier)
 
 
 def _start(n_rows: int) -> _Frontier:
-    return _Frontier(np.arange(n_rows), np.full(n_rows, np.inf), np.zeros(n_rows, np.int64))
+    size = n_rows + STEP  # Whole vectors are read.
+    return _Frontier(
+        np.arange(size), np.full(size, np.inf), np.zeros(size, np.int64), np.zeros(size)
+    )
+
+
+def _edges(frontier: _Frontier) -> Edges:
+    tree = slice(-STEP - 1)
+    return make_edges(frontier.lengths[tree], frontier.rows[tree], frontier.sources[tree])
+
+
+def _stages(n_rows: int, width: float, tick: Tick) -> Iterator[tuple[int, int]]:
+    """Yield how many rows are outside the tree before and after each kernel call."""
+    step = 1 + int(_VALUES_PER_CALL / (n_rows * width))
+    for n_outside in range(n_rows - 1, 0, -step):
+        yield n_outside, max(n_outside - step, 0)
+        tick()
 
 
 @kernel
-def _grow(frontier: _Frontier, table: np.ndarray, n_outside: int, n_left: int) -> int:
-    """Add rows to the tree until ``n_left`` are outside, and return where the last one was.
-
-    ``table`` has all distances, or is one row: from the newest row to the frontier, in its order.
-    """
-    rows, lengths, pairs = frontier
-    best = 0
+def _grow_by_table(frontier: _Frontier, table: np.ndarray, n_outside: int, n_left: int) -> None:
     for newest in range(n_outside, n_left, -1):
-        source, best, least = rows[newest], 0, np.inf
+        source = np.uint64(frontier.rows[newest])
         for at in range(newest):
-            length = table[0, at] if len(table) == 1 else table[source, np.uint64(rows[at])]
-            if length <= lengths[at]:
-                pair = pack(source, rows[at])
-                if length < lengths[at] or pair < pairs[at]:
-                    lengths[at], pairs[at] = length, pair
-            if lengths[at] <= least and (lengths[at] < least or pairs[at] < pairs[best]):
-                best, least = at, lengths[at]
-        end = newest - 1
-        rows[best], rows[end] = rows[end], rows[best]
-        lengths[best], lengths[end] = lengths[end], lengths[best]
-        pairs[best], pairs[end] = pairs[end], pairs[best]
+            frontier.distances[at] = table[source, np.uint64(frontier.rows[at])]
+        _join_nearest(frontier, newest)
+
+
+@kernel
+def _grow_by_ratios(
+    frontier: _Frontier, X: Rows, formula: int, scratch: np.ndarray, n_outside: int, n_left: int
+) -> float:
+    """Grow the tree, and return a number that is finite if all the distances were."""
+    total = splat(0.0, DOUBLE_LANES)
+    for newest in range(n_outside, n_left, -1):
+        measure_row(X, newest, X, newest, frontier.rows, formula, scratch, frontier.distances)
+        store(frontier.distances, newest, splat(0.0, DOUBLE_LANES))
+        for at in range(0, newest, DOUBLE_LANES):
+            total += load(frontier.distances, at, DOUBLE_LANES)
+        _swap_rows(X, _join_nearest(frontier, newest), newest - 1)
+    return sum_lanes(total)
+
+
+@kernel
+def _grow_by_one(frontier: _Frontier, n_outside: int) -> int:
+    return _join_nearest(frontier, n_outside)
+
+
+@subkernel
+def _join_nearest(frontier: _Frontier, n_outside: int) -> int:
+    """Offer the new distances, move the least edge's row into the tree, and say where it was."""
+    rows, lengths, sources, distances = frontier
+    newest, least = rows[n_outside], splat(np.inf, DOUBLE_LANES)
+    for at in range(0, n_outside, DOUBLE_LANES):
+        is_outside = lane_numbers(DOUBLE_LANES) < n_outside - at
+        new = load(distances, at, DOUBLE_LANES)
+        old, old_sources = load(lengths, at, DOUBLE_LANES), load(sources, at, DOUBLE_LANES)
+        improves = precedes(new, newest, old, old_sources) & is_outside
+        new = select(improves, new, old)
+        store(lengths, at, new)
+        store(sources, at, select(improves, newest, old_sources))
+        least = minimum(select(is_outside, new, np.inf), least)
+    length, best, best_pair = min_lanes(least), 0, NOT_FOUND
+    for at in range(0, n_outside, DOUBLE_LANES):
+        tied = mask_bits(load(lengths, at, DOUBLE_LANES) == length)
+        while tied:
+            position = at + lowest_bit(tied)
+            pair = pack(rows[position], sources[position])
+            if pair < best_pair and position < n_outside:
+                best, best_pair = position, pair
+            tied &= tied - 1
+    end = n_outside - 1
+    rows[best], rows[end] = rows[end], rows[best]
+    lengths[best], lengths[end] = lengths[end], lengths[best]
+    sources[best], sources[end] = sources[end], sources[best]
     return best
+
+
+def _swap_columns(X: Rows, a: int, b: int) -> None:
+    for feature in range(len(X)):
+        X[feature, a], X[feature, b] = X[feature, b], X[feature, a]
+
+
+@by_layout(_swap_columns)
+def _swap_rows(X: Rows, a: int, b: int) -> None:
+    """Keep dense rows in the frontier's order. Sparse rows are found through it instead."""

@@ -1,23 +1,24 @@
 """The minimum spanning tree of some rows, by the method that suits the data and the metric."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 from sklearn.utils import Bunch
 
 from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors.costs import MISMATCHES, RELATIVE, SQUARES
 from skclust._core.neighbors.metrics import compiled_metric, to_distances
-from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, distance_table, is_tiny
+from skclust._core.neighbors.ratios import ratio_formula
+from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, is_tiny, refuse_undefined
 from skclust._core.progress import Tick
 from skclust._core.rows import dense_rows
 from skclust._core.validation import Points
 from skclust.linkage.boruvka import boruvka_tree
 from skclust.linkage.edges import Edges, join_edges, make_edges, rows_of
 from skclust.linkage.precomputed import precomputed_tree
-from skclust.linkage.prim import prim_on_rows, prim_on_table
+from skclust.linkage.prim import prim_on_ratios, prim_on_table, prim_through_scipy
 
 
 def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Edges:
@@ -26,7 +27,7 @@ def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Edges:
         return precomputed_tree(X, tick)
     compiled = compiled_metric(space.metric, X.shape[1])
     if compiled is None:
-        return _tree_through_scipy(X, space.metric, tick)
+        return _tree_of_all_pairs(X, space.metric, tick)
     if is_tiny(X):
         tree = prim_on_table(cost_table(X, X, compiled.kind), tick)
     else:
@@ -35,10 +36,16 @@ def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Edges:
     return tree
 
 
-def _tree_through_scipy(X: Points, metric: Any, tick: Tick) -> Edges:
+def _tree_of_all_pairs(X: Points, metric: Any, tick: Tick) -> Edges:
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= TABLE_VALUES:
         X = X.toarray()
-    return prim_on_rows(X, partial(distance_table, metric=metric), tick)
+    if (formula := ratio_formula(metric, X)) is not None:
+        return prim_on_ratios(X, metric, formula, tick)
+    if sparse.issparse(X) or X.shape[0] ** 2 > TABLE_VALUES:
+        return prim_through_scipy(X, metric, tick)
+    distances = pdist(X.astype(np.float64), metric)
+    refuse_undefined(distances.sum(), metric)
+    return prim_on_table(squareform(distances), tick)
 
 
 def _tree_with_copies(X: Points, kind: int, tick: Tick) -> Edges:

@@ -10,6 +10,7 @@ from sklearn.cluster import AgglomerativeClustering
 from threadpoolctl import threadpool_limits
 
 from skclust import SingleLinkage
+from skclust.linkage import spanning
 from skclust.linkage.edges import Edges, sorting_order
 
 REAL_METRICS = [
@@ -113,6 +114,16 @@ def test_large_grid_with_half_its_rows_copies():
     grid = np.indices((200, 200)).reshape(2, -1).T
     X = np.vstack([grid, np.zeros_like(grid)])
     assert_array_equal(heights(X), np.repeat([0, 1], [40_000, 39_999]))
+
+
+@pytest.mark.parametrize("metric", ["braycurtis", "jensenshannon", *BOOLEAN_METRICS])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_counts_beyond_the_size_of_a_table(metric, layout, monkeypatch):
+    monkeypatch.setattr(spanning, "TABLE_VALUES", 0)
+    X = np.random.default_rng(0).poisson(0.4, (60, 25)) + np.eye(25)[np.arange(60) % 25]
+    if metric == "dice":
+        X /= X.max()  # SciPy's formula goes negative above 1.
+    assert_scipy_heights(X, metric, layout)
 
 
 def test_callable_metric():

@@ -1,5 +1,7 @@
 """Tables of all distances through SciPy, for tiny inputs and for metrics that are not compiled."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skclust._core.neighbors.costs import LARGEST, MAGNITUDES, MISMATCHES, RELATIVE, SQUARES
+from skclust._core.neighbors.ratios import ratio_formula, ratio_table
 from skclust._core.validation import Points
 
 TABLE_VALUES = 1 << 20  # The most that is held at once of a table, or of sparse rows made dense.
@@ -31,24 +34,31 @@ def cost_table(A: Points, B: Points, kind: int) -> np.ndarray:
     return np.rint(table * A.shape[1]) if kind == MISMATCHES else table
 
 
-def distance_table(A: Points, B: Points, metric: Any, **parameters: Any) -> np.ndarray:
+def distance_table(A: Points, B: Points, metric: Any) -> np.ndarray:
     """Return ``cdist(A, B)`` for dense or sparse rows, and refuse undefined distances."""
-    if sparse.issparse(A) or sparse.issparse(B):
+    if not (sparse.issparse(A) or sparse.issparse(B)):
+        table = cdist(A, B, metric)
+    elif (formula := ratio_formula(metric, A, B)) is not None:
+        table = ratio_table(sparse.csr_array(A), sparse.csr_array(B), formula)
+    else:
         table = np.empty((A.shape[0], B.shape[0]))
         for rows, a in _dense_tiles(A):
             for columns, b in _dense_tiles(B):
-                table[rows, columns] = cdist(a, b, metric, **parameters)
-    else:
-        table = cdist(A, B, metric, **parameters)
-    if not np.isfinite(table.max()):
+                table[rows, columns] = cdist(a, b, metric)
+    refuse_undefined(table.max(), metric)
+    return table
+
+
+def refuse_undefined(summary: float, metric: Any) -> None:
+    """Raise unless the sum or the maximum of some distances is finite."""
+    if not math.isfinite(summary):
         raise ValueError(
             f"metric={metric!r} gives NaN or infinity for some rows of X. Look for rows that are "
             "all zero or constant, and for values that the metric does not allow."
         )
-    return table
 
 
-def _dense_tiles(X: Points) -> Any:
+def _dense_tiles(X: Points) -> Iterator[tuple[slice, np.ndarray]]:
     step = max(1, TABLE_VALUES // X.shape[1])
     for at in range(0, X.shape[0], step):
         rows = slice(at, at + step)
