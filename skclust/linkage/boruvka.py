@@ -7,10 +7,11 @@ least known edge. Any component may wait for a round, and the tree is still the 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from skclust._core.neighbors.costs import NO_LIMITS, NOT_FOUND, blank_lists
+from skclust._core.neighbors.costs import NOT_FOUND, blank_lists
 from skclust._core.neighbors.search import Search, make_search
 from skclust._core.progress import Tick
 from skclust._core.threads import map_chunks
@@ -40,7 +41,7 @@ def boruvka_tree(X: Points, kind: int, tick: Tick) -> Edges:
         # The largest component has the most to search, and the others will reach it anyway.
         largest = sizes.argmax()
         offers.costs[largest] = -np.inf
-        doubtful = np.concatenate(_map_parts(forest, lambda part: _doubtful(part, offers)))
+        doubtful = np.concatenate(_map_parts(forest, partial(_doubtful, offers=offers)))
         renewed = _search_again(search, forest, doubtful, offers.costs.copy(), tick)
         collect_offers(forest, renewed, offers)
         listed = np.concatenate([listed, renewed])
@@ -54,14 +55,14 @@ def _grow_locally(
 ) -> tuple[Forest, list[Edges], np.ndarray, np.ndarray]:
     """List all neighbours, and do each chunk's first rounds while its lists are in the cache."""
     n_rows = len(search.keys)
-    positions, taken = np.arange(n_rows), []
+    taken: list[Edges] = []
     lists = blank_lists(n_rows, k)
     forest = Forest(0, search.keys, lists, np.empty(n_rows, np.int64), np.empty(n_rows))
-    search.set_groups(positions)
+    own_search = search.own_search(k)
 
     def grow(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        part, rows = forest.part(start, stop), positions[start:stop]
-        search.search(search.points, rows, rows, NO_LIMITS, part.lists)
+        part = forest.part(start, stop)
+        own_search(start, stop, part.lists)
         listed, sizes = _merge_while_certain(part, taken)
         tick()
         return part.components, listed + start, sizes

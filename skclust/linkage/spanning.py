@@ -27,7 +27,10 @@ def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Edges:
         return precomputed_tree(X, tick)
     compiled = compiled_metric(space.metric, X.shape[1])
     if compiled is None:
-        return _tree_of_all_pairs(X, space.metric, tick)
+        tree = _tree_of_all_pairs(X, space.metric, tick)
+        if tree.lengths.min(initial=0) < 0:
+            raise ValueError(f"metric={space.metric!r} gives negative distances for rows of X.")
+        return tree
     if is_tiny(X):
         tree = prim_on_table(cost_table(X, X, compiled.kind), tick)
     else:

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from skclust._core.neighbors import nearest_neighbors, screen
+from skclust._core.neighbors import nearest_neighbors, screen, shortlists
 from skclust._core.neighbors.tree import LEAF_SIZE, RIGHT, START, STOP, build_tree
 
 WIDTHS = [1, 2, 9, 70]
@@ -81,7 +81,9 @@ def test_float32_is_measured_in_float64(n_features):
 def test_several_tiles(layout, monkeypatch):
     monkeypatch.setattr(screen, "_TILE_POINTS", 100)
     monkeypatch.setattr(screen, "_TILE_QUERIES", 64)
+    monkeypatch.setattr(shortlists, "_BLOCK_ROWS", 50)
     check(mostly_zero(333), 7, layout=layout)
+    check(mostly_zero(333), 7, mostly_zero(99, 1), layout=layout)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -3,6 +3,7 @@
 Searches compare costs, which are these totals: the Euclidean cost is the squared distance.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class Found(NamedTuple):
     keys: np.ndarray
 
 
+# Writes the neighbours, among the other points, of the positions from a start to a stop.
+OwnSearch = Callable[[int, int, Found], None]
+
+
 def blank_lists(n_queries: int, n_neighbors: int) -> Found:
     """Return room for a search's results."""
     return Found(np.empty((n_queries, n_neighbors)), np.empty((n_queries, n_neighbors), np.int64))
@@ -71,6 +76,18 @@ def add_term(kind: int, total: Any, a: Any, b: Any) -> Any:
 def precedes(cost: Any, key: Any, other_cost: Any, other_key: Any) -> Any:
     """Compare by cost and then by key, for scalars or vectors."""
     return (cost < other_cost) | ((cost == other_cost) & (key < other_key))
+
+
+@subkernel
+def insert_point(found: Found, query: int, cost: float, row: int) -> None:
+    """Offer a row to one list, in a search whose positions are the rows."""
+    costs, keys = found.costs, found.keys
+    rank, key = costs.shape[1] - 1, (np.int64(row) << ROW_SHIFT) + row
+    if precedes(cost, key, costs[query, rank], keys[query, rank]):
+        while rank and precedes(cost, key, costs[query, rank - 1], keys[query, rank - 1]):
+            costs[query, rank], keys[query, rank] = costs[query, rank - 1], keys[query, rank - 1]
+            rank -= 1
+        costs[query, rank], keys[query, rank] = cost, key
 
 
 def _dense_pair_cost(X: Rows, row: int, Y: Rows, other: int, kind: int) -> float:

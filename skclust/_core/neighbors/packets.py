@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.neighbors.costs import NOT_FOUND, SQUARES, Found, add_term, precedes
+from skclust._core.neighbors.costs import (
+    NO_LIMITS,
+    NOT_FOUND,
+    SQUARES,
+    Found,
+    OwnSearch,
+    add_term,
+    precedes,
+)
 from skclust._core.neighbors.tree import (
     AXIS,
     LEAF_SIZE,
@@ -54,7 +62,7 @@ class TreeSearch:
         has_tree = n_queries >= _QUERIES_WORTH_A_TREE
         self._tree = build_tree(X) if has_tree else single_leaf(X)
         self._kind = kind
-        self._groups = self._tree.keys
+        self._groups = self._tree.keys  # At first, each point is a group.
         self._node_groups = np.full(len(self._tree.nodes), _MIXED)
         self.points, self.keys = self._tree.points, self._tree.keys
         visited = min(n_rows, 50 * 2 ** min(n_features, 30)) if has_tree else n_rows
@@ -71,6 +79,16 @@ class TreeSearch:
         if len(self._tree.nodes) == 1 or not isinstance(queries, np.ndarray):
             return np.arange(queries.shape[0])
         return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
+
+    def own_search(self, k: int) -> OwnSearch:
+        """Prepare to list each point's neighbours among the others."""
+
+        def search_run(start: int, stop: int, found: Found) -> None:
+            self.search(
+                self.points, np.arange(start, stop), self.keys[start:stop], NO_LIMITS, found
+            )
+
+        return search_run
 
     def search(
         self, source: Points, rows: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found

@@ -87,16 +87,17 @@ def make_search(X: Points, kind: int, n_queries: int) -> Search:
 def _search_all(search: Search, queries: Points | None, result: Neighbors) -> None:
     n_queries, k = result.indices.shape
     if queries is None:
-        source, order, targets = search.points, np.arange(n_queries), search.keys >> ROW_SHIFT
-        search.set_groups(groups := order)
+        own_search, order = search.own_search(k), search.keys >> ROW_SHIFT
     else:
-        source, order = queries, search.arrange(queries).astype(np.intp, copy=False)
-        targets, groups = order, np.full(n_queries, NO_GROUP)
+        order = search.arrange(queries).astype(np.intp, copy=False)
 
     def search_chunk(start: int, stop: int) -> None:
-        found = blank_lists(stop - start, k)
-        search.search(source, order[start:stop], groups[start:stop], NO_LIMITS, found)
-        _scatter(found, targets[start:stop], result)
+        found, rows = blank_lists(stop - start, k), order[start:stop]
+        if queries is None:
+            own_search(start, stop, found)
+        else:
+            search.search(queries, rows, np.full(len(rows), NO_GROUP), NO_LIMITS, found)
+        _scatter(found, rows, result)
 
     cost = search.nanoseconds_per_query + 10 * k
     map_chunks(search_chunk, n_queries, cost, search.least_queries)
