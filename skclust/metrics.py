@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from skclust._core.labels import encode_labels
@@ -119,9 +118,9 @@ def normalized_cut(W: Any, labels: Any) -> float:
     """
     # Imported late, so that the other metrics do not load the spectral estimators.
     from skclust._graph.cut import ncut_value
-    from skclust.spectral.precomputed import check_graph
+    from skclust._graph.precomputed import as_graph
 
-    W = check_graph(BaseEstimator(), W)
+    W = as_graph(W)
     _, codes = encode_labels(labels, "labels")
     if len(codes) != W.shape[0]:
         raise ValueError(f"W has {W.shape[0]} nodes, but labels has {len(codes)} entries.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from skclust._core.compilation import kernel
 from skclust._core.distances import squared_distances
@@ -21,6 +21,8 @@ _VALLEY_POWER = 6
 _PEAK_HOPS = 5
 # No factor falls below this, so the weights never split what the neighbour lists join.
 _LEAST_FACTOR = 1e-6
+_CLEAR_GAP = 1.4  # Chance seldom leaves such a step among a spanning tree's longest edges.
+_MAX_GAP_ROWS = 5000  # With more rows, neighbour lists seldom reach across a clear gap.
 
 _NEGLIGIBLE_EXPONENT = 30.0  # exp(-30) of a node's degree is lost in an eigensolver's rounding.
 _FAINTEST_EXPONENT = 500.0  # Degrees and their inverse roots stay well inside float64.
@@ -35,8 +37,8 @@ def default_neighbor_count(n_rows: int, n_clusters: int = 2) -> int:
 def neighbor_graph(neighbors: Neighbors) -> sparse.csr_array:
     """Weigh each row's edges to its neighbours, whatever the data's scale and density.
 
-    A Gaussian at the local scale is damped twice: where the two ends share few neighbours, as
-    across a thin gap, and where either lies in a valley of the density, as in noise.
+    A Gaussian at the local scale is damped where the two ends share few neighbours, where either
+    lies in a valley of the density, and across a gap that is wider than any inside the shapes.
     """
     distances, indices = map(np.ascontiguousarray, neighbors)
     n_rows, n_neighbors = indices.shape
@@ -53,6 +55,9 @@ def neighbor_graph(neighbors: Neighbors) -> sparse.csr_array:
         _weigh_edges(distances, indices, scales, valleys, start, stop, marks, weights)
 
     map_chunks(weigh, n_rows, n_neighbors * (n_neighbors + 20))
+    if n_rows <= _MAX_GAP_ROWS:
+        parts = _parts_between_gaps(distances, indices)
+        weights[parts[:, None] != parts[indices]] *= _LEAST_FACTOR
     directed = _directed_graph(weights, indices)
     return directed + directed.T
 
@@ -156,6 +161,21 @@ def _directed_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arra
     # Through the transpose, which orders every row's columns in linear time.
     columns = (weights.ravel(), indices.astype(index_type).ravel(), starts)
     return sparse.csc_array(columns, (n_rows, n_rows)).tocsr()
+
+
+def _parts_between_gaps(distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Split the spanning tree at each clear step in its lengths, while no part is a stray few."""
+    parts = np.zeros(len(indices), np.intp)
+    tree = minimum_spanning_tree(_directed_graph(distances, indices), overwrite=True)
+    lengths = np.sort(tree.data)[::-1][: len(indices) // DEFAULT_NEIGHBORS]
+    for longest_kept in lengths[1:][lengths[:-1] > _CLEAR_GAP * lengths[1:]]:
+        tree.data[tree.data > longest_kept] = 0
+        tree.eliminate_zeros()
+        finer = connected_components(tree, directed=False)[1]
+        if np.bincount(finer).min() < DEFAULT_NEIGHBORS:
+            break
+        parts = finer
+    return parts
 
 
 def _relative_density(radii: np.ndarray, indices: np.ndarray) -> np.ndarray:

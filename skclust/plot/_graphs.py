@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
+from skclust._graph.precomputed import as_graph
 from skclust.plot._points import name_groups
 from skclust.plot._style import (
     COLORS,
@@ -23,7 +23,6 @@ from skclust.plot._style import (
     legend_marker,
     style_of,
 )
-from skclust.spectral.precomputed import check_graph
 
 MAX_EDGES = 20_000
 MAX_ANNOTATED = 30  # More nodes or edges than this leave no room for their text.
@@ -68,7 +67,7 @@ def graph_cut(
     >>> [text.get_text() for text in ax.texts]
     ['2', '0.5', 'a', 'b', 'c']
     """
-    edges = sparse.triu(check_graph(BaseEstimator(), W), 1, "coo")
+    edges = sparse.triu(as_graph(W), 1, "coo")
     edges.eliminate_zeros()
     n_nodes = edges.shape[0]
     if edges.nnz > MAX_EDGES:

@@ -19,18 +19,19 @@ from skclust._core.parameters import (
     make_generator,
 )
 from skclust._core.progress import progress
-from skclust._core.validation import Points, check_points
+from skclust._core.validation import Points, check_features, check_points
 from skclust._graph.affinity import share_among_copies, whole_gaussian_graph
 from skclust._graph.cut import ncut_value
+from skclust._graph.precomputed import as_graph, check_affinities
 from skclust.spectral._base import SpectralEstimator
 from skclust.spectral.extension import embed, strongest_labels
 from skclust.spectral.gaussian import MAX_EXACT_NODES
 from skclust.spectral.neighborhood import cut_neighbor_graph
-from skclust.spectral.precomputed import check_affinities, check_graph
 from skclust.spectral.recipes import CutRecipe, Graph, draw_seed, unit_rows
 from skclust.spectral.representatives import represent
 
 _AFFINITIES = ("nearest_neighbors", "rbf", "precomputed")
+_METRICS = ("euclidean", "cosine")
 
 
 class NormalizedCut(SpectralEstimator):
@@ -152,23 +153,18 @@ class NormalizedCut(SpectralEstimator):
         refuse_dask(self, X, "Use SpectralMoons, or fit a sample and predict the rest lazily.")
         with self._fitting():
             affinity = check_choice(self.affinity, "affinity", _AFFINITIES)
-            self._is_cosine = (
-                check_choice(self.metric, "metric", ("euclidean", "cosine")) == "cosine"
-            )
+            self._is_cosine = check_choice(self.metric, "metric", _METRICS) == "cosine"
             check_number_or_auto(self.sigma, "sigma", positive=True)
             n_neighbors = self._neighbor_count()
-            X = (
-                check_graph(self, X)
-                if affinity == "precomputed"
-                else check_points(self, X, reset=True)
-            )
+            is_graph = affinity == "precomputed"
+            X = self._checked_graph(X) if is_graph else check_points(self, X, reset=True)
             recipe = CutRecipe(
                 check_n_clusters(self.n_clusters, X.shape[0]),
                 check_flag(self.refine, "refine"),
                 check_integer(self.n_init, "n_init"),
                 draw_seed(make_generator(self.random_state)),
             )
-            if affinity == "precomputed":
+            if is_graph:
                 self._fit_graph(X, recipe)
             elif affinity == "rbf":
                 self._fit_gaussian(self._in_graph_space(X), recipe)
@@ -217,6 +213,11 @@ class NormalizedCut(SpectralEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
         return tags
+
+    def _checked_graph(self, X: Any) -> Points:
+        W = as_graph(X, "NormalizedCut")
+        check_features(self, X, W.shape[1], reset=True)
+        return W.copy()  # It becomes an attribute, which the caller's later edits must not reach.
 
     def _neighbor_count(self) -> int | None:
         if isinstance(self.n_neighbors, str):

@@ -47,6 +47,13 @@ def test_neighbor_graph_follows_its_formula(count):
     assert_allclose(W.toarray(), slow_neighbor_graph(X, count), rtol=1e-9)
 
 
+def test_a_clear_gap_is_cheaper_to_cut_than_any_thin_stretch():
+    along = np.cumsum(np.random.default_rng(0).choice([0.01, 1], 200, p=[0.7, 0.3]))
+    lines = np.column_stack([np.tile(along, 2), np.repeat([0, 1.6], 200)])
+    W = neighbor_graph(nearest_neighbors(lines, 20))
+    assert 0 < ncut_value(W, np.repeat([0, 1], 200)) < 1e-6
+
+
 def test_neighbor_graph_ignores_units():
     plain, scaled = (neighbor_graph(nearest_neighbors(X * unit, 10)) for unit in (1, 1e-60))
     assert_allclose(scaled.toarray(), plain.toarray(), rtol=1e-9)

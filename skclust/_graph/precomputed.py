@@ -5,16 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skclust._core.validation import Points, as_points, check_features, largest_magnitude
+from skclust._core.validation import Points, as_points, largest_magnitude
 
 _SYMMETRY_TOLERANCE = {4: 1e-4, 8: 1e-8}  # Of the largest weight, by the dtype's size.
 
 
-def check_graph(estimator: Any, X: Any) -> Points:
-    """Return a symmetric copy of a square matrix of weights, and record its features."""
-    owner = type(estimator).__name__
+def as_graph(X: Any, owner: str | None = None) -> Points:
+    """Return a square matrix of weights, made exactly symmetric. It may share memory with ``X``."""
     W = as_points(X, owner)
-    check_features(estimator, X, W.shape[1], reset=True)
     largest = largest_magnitude(W, owner)
     if W.shape[0] != W.shape[1]:
         raise ValueError(f"A precomputed affinity matrix must be square, got shape {W.shape}.")
@@ -30,7 +28,7 @@ def check_graph(estimator: Any, X: Any) -> Points:
             f"A precomputed affinity matrix must be symmetric, but W and W.T differ by up to "
             f"{asymmetry:.3g}. Pass (W + W.T) / 2."
         )
-    return as_points((W + W.T) / 2) if asymmetry else W.copy()
+    return as_points((W + W.T) / 2) if asymmetry else W
 
 
 def check_affinities(W: Points) -> Points:
