@@ -8,7 +8,8 @@ from scipy import sparse
 from skclust._core.validation import Points
 from skclust._graph.eigen import Spectrum, laplacian_spectrum
 from skclust.spectral.components import join_components
-from skclust.spectral.rounding import partition_graph, round_embedding
+from skclust.spectral.partition import partition_graph
+from skclust.spectral.rounding import round_embedding
 
 _SPARE_EIGENVALUES = 3  # Past those used, so that the gap shows.
 
@@ -51,7 +52,7 @@ class KMeansRecipe(NamedTuple):
                 components=spectrum.components,
                 weights=graph.masses,
                 n_init=self.n_init,
-                random_state=np.random.RandomState(self.seed),
+                rng=np.random.default_rng(self.seed),
             )
         return Solution(labels, embedding, spectrum)
 
@@ -73,8 +74,9 @@ class CutRecipe(NamedTuple):
                 spectrum,
                 self.n_clusters,
                 refine=self.refine,
+                thorough=graph.points is None,
                 n_init=self.n_init,
-                random_state=np.random.RandomState(self.seed),
+                rng=np.random.default_rng(self.seed),
             ).labels
         return Solution(labels, _columns(spectrum, range(self.n_clusters)), spectrum)
 

@@ -1,19 +1,16 @@
-"""From an embedding to labels."""
-
-from typing import Any, NamedTuple
+"""From eigenvectors to labels: k-means, pivoted QR and the threshold sweep."""
 
 import numpy as np
-from sklearn.cluster import KMeans
+from scipy import linalg
 
-from skclust._graph.cut import ncut_value
-from skclust._graph.eigen import Spectrum
+from skclust._core.blocks import Block, Blocks
+from skclust._core.compilation import kernel
+from skclust._graph.adjacency import Graph
+from skclust.kmeans.nearest import nearest_centers
+from skclust.kmeans.search import best_of
 
-
-class Partition(NamedTuple):
-    """Labels from 0, and their normalized cut."""
-
-    labels: np.ndarray
-    ncut: float
+# Centres are fitted to a sample of this many rows, and this many more for each cluster.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 2000, 100
 
 
 def round_embedding(
@@ -23,30 +20,95 @@ def round_embedding(
     components: np.ndarray,
     weights: np.ndarray | None = None,
     n_init: int,
-    random_state: np.random.RandomState,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """Return k-means labels for the rows of an embedding."""
+    """Return k-means labels for an embedding's rows, or whole components if there are enough."""
     if components.max() + 1 >= n_clusters:
-        return np.where(components < n_clusters, components, 0)
-    model = KMeans(n_clusters, n_init=n_init, random_state=random_state)
-    return model.fit_predict(embedding / np.abs(embedding).max(), sample_weight=weights)
+        return component_labels(components, n_clusters)
+    weights = np.ones(len(embedding)) if weights is None else weights
+    return kmeans_labels(embedding, weights, n_clusters, n_init, rng)
 
 
-def partition_graph(
-    W: Any,
-    spectrum: Spectrum,
-    n_clusters: int,
-    *,
-    refine: bool = True,
-    n_init: int,
-    random_state: np.random.RandomState,
-) -> Partition:
-    """Return a partition of W with a low normalized cut, from its random-walk spectrum."""
-    labels = round_embedding(
-        spectrum.eigenvectors[:, :n_clusters],
-        n_clusters,
-        components=spectrum.components,
-        n_init=n_init,
-        random_state=random_state,
+def component_labels(components: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Give each of the largest components a label. The others join the very largest."""
+    return np.where(components < n_clusters, components, 0)
+
+
+def kmeans_labels(
+    rows: np.ndarray, weights: np.ndarray, n_clusters: int, n_init: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the labels of weighted k-means, with no cluster empty if there are enough rows."""
+    rows = np.ascontiguousarray(rows / (np.abs(rows).max() or 1))
+    chosen, chosen_weights = _sample(rows, weights / weights.max(), n_clusters)
+    result = best_of(
+        Blocks(Block(rows[chosen], chosen_weights)), n_clusters, n_init=n_init, rng=rng
     )
-    return Partition(labels, ncut_value(W, labels))
+    return fill_empty(nearest_centers(rows, result.centers), n_clusters)
+
+
+def pivoted_labels(vectors: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """Return one cluster for each eigenvector, by Damle, Minden and Ying's pivoted QR.
+
+    The pivots are nodes in nearly orthogonal directions, and each node joins the closest.
+    """
+    n_clusters = vectors.shape[1]
+    chosen, _ = _sample(vectors / np.abs(vectors).max(), masses / masses.max(), n_clusters)
+    rows = vectors[chosen] * np.sqrt(masses[chosen])[:, None]
+    pivots = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][:n_clusters]
+    left, _, right = np.linalg.svd(rows[pivots].T)
+    return fill_empty(np.argmax(vectors @ (left @ right), axis=1), n_clusters)
+
+
+def sweep_labels(graph: Graph, vector: np.ndarray) -> np.ndarray:
+    """Return the two sides of the threshold on `vector` that has the least normalized cut."""
+    order = np.argsort(vector)
+    ranks, changes = np.empty_like(order), np.empty(len(order))
+    ranks[order] = np.arange(len(order))
+    _cut_changes(graph, ranks, changes)
+    masses = graph.masses[order]
+    below, above = np.cumsum(masses)[:-1], np.cumsum(masses[::-1])[-2::-1]
+    # Summing from the lighter end keeps the rounding error small beside that side's volume.
+    cuts = np.where(below < above, np.cumsum(changes)[:-1], -np.cumsum(changes[::-1])[-2::-1])
+    return (ranks > np.argmin(cuts / below + cuts / above)).astype(np.intp)
+
+
+def fill_empty(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Move one node of the largest cluster to each empty one, while there are nodes to spare."""
+    sizes = np.bincount(labels, minlength=n_clusters)
+    for empty in np.flatnonzero(sizes == 0):
+        if sizes[largest := sizes.argmax()] > 1:
+            labels[np.argmax(labels == largest)] = empty
+            sizes[largest] -= 1
+    return labels.astype(np.intp, copy=False)
+
+
+def _sample(
+    rows: np.ndarray, weights: np.ndarray, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return some rows, and weights with which they stand for all.
+
+    Half the draws follow the squared length, since a small cluster's rows are long.
+    """
+    size = SAMPLE_ROWS + SAMPLE_ROWS_PER_CLUSTER * n_clusters
+    if len(rows) <= 2 * size:
+        return np.arange(len(rows)), weights
+    energies = weights * np.einsum("ij,ij->i", rows, rows)
+    chances = (weights / weights.sum() + energies / (energies.sum() or 1)) / 2
+    # One draw in each equal share, at golden-ratio offsets that no period in the rows can match.
+    marks = (np.arange(size) + np.arange(1, size + 1) * (5**0.5 - 1) / 2 % 1) / size
+    ends = np.cumsum(chances)
+    chosen, draws = np.unique(np.searchsorted(ends, marks * ends[-1]), return_counts=True)
+    if len(chosen) < 2 * n_clusters:  # A few rows hold nearly all the weight.
+        return np.arange(len(rows)), weights
+    return chosen, weights[chosen] * draws / chances[chosen]
+
+
+@kernel
+def _cut_changes(graph: Graph, ranks: np.ndarray, changes: np.ndarray) -> None:
+    """Write how the cut changes as each node, in the order of the ranks, crosses it."""
+    starts, neighbors, weights, _, _ = graph
+    for node in range(len(ranks)):
+        change = 0.0
+        for edge in range(starts[node], starts[node + 1]):
+            change += weights[edge] if ranks[neighbors[edge]] > ranks[node] else -weights[edge]
+        changes[ranks[node]] = change

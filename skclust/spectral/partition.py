@@ -1,0 +1,88 @@
+"""A partition with a low normalized cut: round the eigenvectors in several ways, then refine."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skclust._core.threads import single_threaded_blas
+from skclust._graph.adjacency import Graph, as_graph
+from skclust._graph.eigen import Spectrum
+from skclust.spectral.refinement import (
+    Partition,
+    evaluate,
+    merge_clusters,
+    move_groups,
+    move_nodes,
+    shake,
+)
+from skclust.spectral.rounding import component_labels, kmeans_labels, pivoted_labels, sweep_labels
+
+# On a larger graph refinement gains far more than the choice of rounding, so few are tried.
+MANY_ROUNDINGS_NODES = 20_000
+SHAKEN_NODES = 300  # In a larger graph, no exchange of single nodes matters.
+# An eigenvalue within this factor of the second may belong to the better bisection.
+CLOSE_EIGENVALUES = 3
+
+
+def partition_graph(
+    W: Any,
+    spectrum: Spectrum,
+    n_clusters: int,
+    *,
+    refine: bool = True,
+    thorough: bool = True,
+    n_init: int,
+    rng: np.random.Generator,
+) -> Partition:
+    """Return the lowest cut of W that is found from its random-walk spectrum.
+
+    The spectrum needs `n_clusters` pairs, and two more are put to use. Turn `thorough` off for a
+    graph of sampled points: there the very lowest cut tends to run through a chance gap.
+    """
+    if spectrum.n_components >= n_clusters:
+        return Partition(component_labels(spectrum.components, n_clusters), 0.0)
+    graph = as_graph(W)
+    graph.masses[graph.masses == 0] = 1  # An isolated node cuts nothing at any mass.
+    improve = move_nodes if refine else evaluate
+    with single_threaded_blas():
+        if thorough and n_clusters == 2:
+            roundings = _thresholds(graph, spectrum)
+        else:
+            many = thorough and graph.n_nodes <= MANY_ROUNDINGS_NODES
+            roundings = _multiway(graph, spectrum.eigenvectors, n_clusters, many, n_init, rng)
+        candidates = [improve(graph, labels, n_clusters) for labels in roundings]
+    best = min(candidates, key=lambda candidate: candidate.ncut)
+    if refine:
+        best = move_groups(graph, best.labels, n_clusters)
+    if refine and thorough and graph.n_nodes <= SHAKEN_NODES:
+        best = shake(graph, best, n_clusters)
+    return best._replace(labels=best.labels.astype(np.intp))
+
+
+def _thresholds(graph: Graph, spectrum: Spectrum) -> Iterator[np.ndarray]:
+    """Yield bisections. k-means on one eigenvector is a threshold too, so it cannot do better."""
+    values, vectors = spectrum.eigenvalues, spectrum.eigenvectors
+    yield sweep_labels(graph, vectors[:, 1])
+    is_close = len(values) > 2 and values[2] <= CLOSE_EIGENVALUES * values[1]
+    if is_close and graph.n_nodes <= MANY_ROUNDINGS_NODES:
+        for mixture in ([0, 1], [1, 1], [1, -1]):
+            yield sweep_labels(graph, vectors[:, 1:3] @ mixture)
+
+
+def _multiway(
+    graph: Graph,
+    vectors: np.ndarray,
+    n_clusters: int,
+    many: bool,
+    n_init: int,
+    rng: np.random.Generator,
+) -> Iterator[np.ndarray]:
+    """Yield roundings that tend to fail in different ways."""
+    for weights in (graph.masses, np.ones(graph.n_nodes)) if many else (graph.masses,):
+        yield kmeans_labels(vectors[:, :n_clusters], weights, n_clusters, n_init, rng)
+    if n_clusters > 2:
+        # Too many clusters, merged by the cut itself, avoid the local minima of k-means.
+        for n_extra in (0, 1, 2) if many else (2,):
+            labels = pivoted_labels(vectors[:, : n_clusters + n_extra], graph.masses)
+            yield merge_clusters(graph, labels, n_clusters)

@@ -1,0 +1,129 @@
+"""Moving nodes, and tightly linked groups of them, between clusters while the cut falls."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skclust._core.compilation import kernel
+from skclust._graph.adjacency import Graph, contract
+from skclust._graph.cut import cuts_and_volumes, sum_of_ratios
+from skclust._graph.multilevel import group_nodes
+
+MAX_SWEEPS = 30
+GROUP_SIZE = 4  # Small groups give many levels, and so moves of many sizes.
+LEAST_SHRINKAGE = 0.85
+# A move must gain more than rounding can fake, and leave its cluster a volume that is still known.
+LEAST_GAIN, LEAST_REMAINDER = 1e-13, 1e-9
+# The rises that a shake allows, in units of the cut for each node.
+SLACK_SHARES = np.geomspace(8, 0.05, 12)
+
+
+class Partition(NamedTuple):
+    """Labels from 0, and their normalized cut."""
+
+    labels: np.ndarray
+    ncut: float
+
+
+def evaluate(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+    """Return the labels with their cut."""
+    return Partition(labels, sum_of_ratios(*cuts_and_volumes(graph, labels, n_clusters)))
+
+
+def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float = 0) -> Partition:
+    """Move single nodes to neighbouring clusters while that lowers the cut. None is emptied.
+
+    With `slack`, the first sweep also takes moves that raise the cut by up to that much.
+    """
+    labels = labels.astype(np.uint32)
+    cuts, volumes = cuts_and_volumes(graph, labels, n_clusters)
+    on_border, pulls = np.ones(graph.n_nodes, bool), np.zeros(n_clusters)
+    for least_gain in [LEAST_GAIN - slack] + [LEAST_GAIN] * MAX_SWEEPS:
+        if not _sweep(graph, labels, cuts, volumes, on_border, pulls, least_gain):
+            break
+    return evaluate(graph, labels, n_clusters)
+
+
+def shake(graph: Graph, best: Partition, n_clusters: int) -> Partition:
+    """Look for a lower cut beyond small rises, as when two nodes have to change places."""
+    for share in SLACK_SHARES:
+        trial = move_nodes(graph, best.labels, n_clusters, share * best.ncut / graph.n_nodes)
+        best = trial if trial.ncut < best.ncut else best
+    return best
+
+
+def move_groups(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+    """Contract the graph within its clusters, and move nodes at each level from the coarsest.
+
+    A group can cross where each of its nodes alone would raise the cut.
+    """
+    groups, n_groups = group_nodes(graph, GROUP_SIZE, sides=labels)
+    if 2 * n_clusters < n_groups < LEAST_SHRINKAGE * graph.n_nodes:
+        group_labels = np.empty(n_groups, np.uint32)
+        group_labels[groups] = labels
+        coarse = contract(graph, groups, n_groups)
+        labels = move_groups(coarse, group_labels, n_clusters).labels[groups]
+    return move_nodes(graph, labels, n_clusters)
+
+
+def merge_clusters(graph: Graph, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Join the two linked clusters that leave the lowest cut, until `n_clusters` remain."""
+    joined = labels
+    for count in range(labels.max() + 1, n_clusters, -1):
+        graph = contract(graph, joined, count)
+        left, right, ratios = graph.sources(), graph.neighbors, graph.links / graph.masses
+        cuts = graph.links[left] + graph.links[right] - 2 * graph.weights
+        changes = cuts / (graph.masses[left] + graph.masses[right]) - ratios[left] - ratios[right]
+        kept, gone = sorted((left[changes.argmin()], right[changes.argmin()]))
+        joined = np.insert(np.arange(count - 1), gone, kept)
+        labels = joined[labels]
+    return labels
+
+
+@kernel
+def _sweep(
+    graph: Graph,
+    labels: np.ndarray,
+    cuts: np.ndarray,
+    volumes: np.ndarray,
+    on_border: np.ndarray,
+    pulls: np.ndarray,
+    least_gain: float,
+) -> int:
+    """Offer each border node its best move, and return how many moved. `pulls` stays zero."""
+    starts, neighbors, weights, links, masses = graph
+    n_moved = 0
+    for node in range(len(labels)):
+        if not on_border[node]:
+            continue
+        home, link, mass = labels[node], links[node], masses[node]
+        edges = range(starts[node], starts[node + 1])
+        inner, is_border = 0.0, False
+        for edge in edges:
+            is_inner = labels[neighbors[edge]] == home
+            inner += weights[edge] * is_inner
+            is_border |= not is_inner
+        on_border[node] = is_border
+        if not is_border or volumes[home] - mass < LEAST_REMAINDER * volumes[home]:
+            continue
+        for edge in edges:
+            pulls[labels[neighbors[edge]]] += weights[edge]
+        home_cut = cuts[home] - link + 2 * inner
+        leaving_gain = cuts[home] / volumes[home] - home_cut / (volumes[home] - mass)
+        best, best_gain, best_cut = home, least_gain, 0.0
+        for edge in edges:
+            other = labels[neighbors[edge]]
+            if other != home and pulls[other] > 0:
+                cut = cuts[other] + link - 2 * pulls[other]
+                gain = leaving_gain + cuts[other] / volumes[other] - cut / (volumes[other] + mass)
+                if gain > best_gain:
+                    best, best_gain, best_cut = other, gain, cut
+            pulls[other] = 0.0
+        if best != home:
+            labels[node], cuts[home], cuts[best] = best, home_cut, best_cut
+            volumes[home] -= mass
+            volumes[best] += mass
+            n_moved += 1
+            for edge in edges:
+                on_border[neighbors[edge]] = True
+    return n_moved
