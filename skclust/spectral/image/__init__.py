@@ -1,0 +1,1 @@
+"""Pixel graphs, and the segmentation of photographs."""

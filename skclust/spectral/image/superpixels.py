@@ -1,0 +1,130 @@
+"""Small connected regions of even colour, grown from the pixels by rounds of merging."""
+
+import numpy as np
+
+from skclust._core.compilation import kernel, subkernel
+
+CHROMA_WEIGHT = 2.0  # Shading changes lightness within one object far more than it changes hue.
+SIDE_WEIGHT = 130.0  # The picture's side counts as this much lightness: it keeps regions compact.
+# Only this share of the regions, those with the cheapest merge, start one in each round.
+# So a small region that differs from all around it lasts.
+MERGING_SHARE = 0.6
+SCAN_PIXELS = 1 << 22  # Of one kernel call, so that Ctrl-C is heard.
+
+
+def superpixels(lab: np.ndarray, mask: np.ndarray, n_regions: int) -> tuple[np.ndarray, int]:
+    """Return each pixel's region, or -1 outside the mask, and the count of regions.
+
+    That is `n_regions`, unless the mask has fewer pixels or more pieces.
+    """
+    count = np.count_nonzero(mask)
+    labels = np.full(mask.shape, -1, np.int32)
+    labels[mask] = np.arange(count, dtype=np.int32)
+    regions = np.empty((count, 6), np.float32)  # The size, then the mean colour and place.
+    _describe_pixels(lab, labels, SIDE_WEIGHT / np.sqrt(count), regions)
+    while count > n_regions:
+        costs, partners = _cheapest_merges(labels, regions[:count])
+        possible = costs[np.isfinite(costs)]  # A whole piece of the mask has no partner.
+        if not len(possible):
+            break
+        rank = min(int(MERGING_SHARE * len(possible)), 2 * (count - n_regions))
+        possible.partition(rank)
+        merged = np.arange(count, dtype=np.int32)
+        _join(partners, costs <= possible[rank], count - n_regions, merged)
+        count = _pool_regions(merged, regions)
+        _relabel(labels.reshape(-1), merged)
+    return labels, count
+
+
+def _cheapest_merges(labels: np.ndarray, regions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    costs, partners = np.full(len(regions), np.inf, np.float32), np.empty(len(regions), np.int32)
+    n_rows = SCAN_PIXELS // labels.shape[1] + 1
+    for start in range(0, len(labels), n_rows):
+        _scan_borders(labels[start : start + n_rows + 1], regions, costs, partners)
+    return costs, partners
+
+
+@kernel
+def _describe_pixels(lab: np.ndarray, labels: np.ndarray, step: float, regions: np.ndarray) -> None:
+    for row in range(labels.shape[0]):
+        for column in range(labels.shape[1]):
+            pixel = labels[row, column]
+            if pixel >= 0:
+                regions[pixel, 0], regions[pixel, 1] = 1, lab[0, row, column]
+                regions[pixel, 2] = CHROMA_WEIGHT * lab[1, row, column]
+                regions[pixel, 3] = CHROMA_WEIGHT * lab[2, row, column]
+                regions[pixel, 4], regions[pixel, 5] = step * row, step * column
+
+
+@kernel
+def _scan_borders(
+    labels: np.ndarray, regions: np.ndarray, costs: np.ndarray, partners: np.ndarray
+) -> None:
+    """Lower each region's cost to that of merging with any region that touches it."""
+    height, width = labels.shape
+    for row in range(height):
+        here, below = labels[row], labels[min(row + 1, height - 1)]
+        for column in range(width):
+            region, right = here[column], here[min(column + 1, width - 1)]
+            if region != right and min(region, right) >= 0:
+                _offer(np.uint32(region), np.uint32(right), regions, costs, partners)
+            if region != below[column] and min(region, below[column]) >= 0:
+                _offer(np.uint32(region), np.uint32(below[column]), regions, costs, partners)
+
+
+@subkernel
+def _offer(a: int, b: int, regions: np.ndarray, costs: np.ndarray, partners: np.ndarray) -> None:
+    """Price a merge by Ward's rise in squared error."""
+    distance = np.float32(0)
+    for feature in range(1, 6):
+        distance += (regions[a, feature] - regions[b, feature]) ** 2
+    # A hash breaks ties, which would otherwise string a flat area into stripes.
+    jitter = np.float32(1 + 1e-4 * ((np.int64(a + b) * 2654435761 >> 12) & 255))
+    cost = jitter * distance * regions[a, 0] * regions[b, 0] / (regions[a, 0] + regions[b, 0])
+    partners[a], costs[a] = (b if cost < costs[a] else np.uint32(partners[a])), min(cost, costs[a])
+    partners[b], costs[b] = (a if cost < costs[b] else np.uint32(partners[b])), min(cost, costs[b])
+
+
+@kernel
+def _join(partners: np.ndarray, willing: np.ndarray, most: int, parents: np.ndarray) -> None:
+    """Make at most `most` unions of a willing region and its partner. Parents precede children."""
+    for region in range(len(parents)):
+        if willing[region] and most > 0:
+            a, b = _root(parents, region), _root(parents, partners[region])
+            parents[max(a, b)] = min(a, b)
+            most -= a != b
+
+
+@subkernel
+def _root(parents: np.ndarray, region: int) -> int:
+    while parents[region] != region:
+        parents[region] = parents[parents[region]]
+        region = parents[region]
+    return region
+
+
+@kernel
+def _pool_regions(parents: np.ndarray, regions: np.ndarray) -> int:
+    """Turn the parents into new numbers, merge the regions in place, and return their count."""
+    count = 0
+    for old in range(len(parents)):
+        if parents[old] == old:
+            for feature in range(6):
+                regions[count, feature] = regions[old, feature]
+            parents[old] = count
+            count += 1
+        else:
+            new = parents[parents[old]]
+            parents[old] = new
+            regions[new, 0] += regions[old, 0]
+            share = regions[old, 0] / regions[new, 0]
+            for feature in range(1, 6):
+                regions[new, feature] += share * (regions[old, feature] - regions[new, feature])
+    return count
+
+
+@kernel
+def _relabel(labels: np.ndarray, merged: np.ndarray) -> None:
+    for pixel in range(len(labels)):
+        if labels[pixel] >= 0:
+            labels[pixel] = merged[labels[pixel]]
