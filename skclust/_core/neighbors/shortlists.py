@@ -5,6 +5,7 @@ A row is settled if measuring its shortlist finds enough points under the rest o
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from skclust._core.neighbors.costs import SQUARES, Found, insert_point, pair_cos
 from skclust._core.quantized import (
     EXPANSION_ROUNDING,
     ROWS_AT_ONCE,
+    Codes,
     Frame,
     as_panels,
     frame_of,
@@ -82,25 +84,20 @@ def search_shortlists(X: np.ndarray, found: Found) -> np.ndarray:
 
 
 def _round_rows(X: np.ndarray, frame: Frame) -> _Rounded:
-    n_padded = round_up(len(X), LANES)
-    pairs = np.zeros((n_padded, round_up(X.shape[1], LANES) // 2), np.int32)
-    steps, offsets = np.zeros(n_padded, np.float32), np.full(n_padded, np.inf, np.float32)
-
-    def round_chunk(start: int, stop: int) -> None:
-        codes = quantize(X[start:stop], frame)
-        pairs[start:stop], steps[start:stop] = codes.pairs, codes.steps
-        doubt = codes.errors**2 * (2 / (_SHARE * (1 - _SHARE)))
-        offsets[start:stop] = codes.norms * (1 - 4 * EXPANSION_ROUNDING) - doubt
-
-    map_chunks(round_chunk, len(X), X.shape[1])
-    return _Rounded(pairs, as_panels(pairs), steps, offsets)
+    chunks = map_chunks(lambda start, stop: quantize(X[start:stop], frame), len(X), X.shape[1])
+    padding = [np.zeros((-len(X) % LANES, *part.shape[1:]), part.dtype) for part in chunks[0]]
+    codes = Codes(*map(np.concatenate, zip(*chunks, padding)))
+    doubt = codes.errors**2 * (2 / (_SHARE * (1 - _SHARE)))
+    offsets = codes.norms * (1 - 4 * EXPANSION_ROUNDING) - doubt
+    offsets[len(X) :] = np.inf
+    return _Rounded(codes.pairs, as_panels(codes.pairs, X.shape[1]), codes.steps, offsets)
 
 
 def _rounds(n_rows: int) -> Iterator[list[tuple[int, ...]]]:
     """Pair up blocks of rows as in a tournament, so that no two tasks of a round share a list."""
     n_blocks = 2 if n_rows <= _BLOCK_ROWS else round_up(-(-n_rows // _BLOCK_ROWS), 4)
     edges = [n_rows // LANES * block // n_blocks * LANES for block in range(n_blocks + 1)]
-    blocks = list(zip(edges, edges[1:]))
+    blocks = list(pairwise(edges))
     yield [block + block for block in blocks]
     for _ in range(n_blocks - 1):
         matches = zip(blocks[: n_blocks // 2], reversed(blocks))
