@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics.pairwise import euclidean_distances
 
 from skclust._core.distances import squared_distances
 from skclust._core.threads import map_tasks
@@ -16,7 +17,7 @@ from skclust._core.validation import (
 )
 
 MAX_ROWS = 5000  # The mean of this many silhouettes has a standard error below 0.01.
-STRIP_WIDTH = 256  # Wide enough for GEMM to reach its speed.
+STRIP_WIDTH = 384  # Wide enough for GEMM to reach its speed.
 
 
 def sampled_silhouette(X: Any, labels: np.ndarray, *, cosine: bool) -> float:
@@ -65,7 +66,7 @@ def _distance_sums(X: Points, starts: np.ndarray, cosine: bool) -> np.ndarray:
     def add_strip(first: int) -> tuple[slice, int, np.ndarray]:
         """Measure from some rows to themselves and all later ones, and use each distance twice."""
         stop = min(first + STRIP_WIDTH, n_rows)
-        strip = squared_distances(*_drop_unused_columns(X[first:], X[first:stop]), root=True)
+        strip = _strip(X[first:], stop - first)
         cluster = int(starts.searchsorted(first, "right")) - 1
         edges = np.maximum(starts[cluster:] - first, 0)
         for position, part in enumerate(np.split(strip, edges[1:]), cluster):
@@ -79,18 +80,14 @@ def _distance_sums(X: Points, starts: np.ndarray, cosine: bool) -> np.ndarray:
     return sums
 
 
-def _drop_unused_columns(X: Points, targets: Points) -> tuple[Points, Points]:
-    """Fold the columns where sparse targets are all zero into one, which keeps every distance.
-
-    The distance engine makes its targets dense, so this spares it most of a vocabulary.
-    """
+def _strip(X: Points, width: int) -> np.ndarray:
+    """Return the distances from all rows to the first ``width``."""
     if not sparse.issparse(X):
-        return X, targets
-    used = np.zeros(X.shape[1], bool)
-    used[targets.indices] = True
-    rest = np.sqrt(X.power(2) @ (~used).astype(X.dtype))
-    narrow = as_points(sparse.hstack([X[:, used], sparse.csr_array(rest[:, None])], "csr"))
-    return narrow, narrow[: targets.shape[0]]
+        return squared_distances(X, X[:width], root=True)
+    # The engine makes its targets dense, which is slower here than a sparse product.
+    strip = euclidean_distances(X, X[:width])
+    np.fill_diagonal(strip, 0)
+    return strip
 
 
 def _cosine_sums(X: Points, starts: np.ndarray) -> np.ndarray:

@@ -170,7 +170,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             solution = solve(summary, fit_intercept)
             if afresh and blocks.whole is not None:
                 polish(blocks.whole, summary, solution, fit_intercept)
-            y_ndim = y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
+            y_ndim = len(y.shape) if hasattr(y, "shape") else np.asarray(y).ndim
             self.intercept_, self.coef_ = _split(
                 solution.coefficients, y_ndim if afresh else self.coef_.ndim
             )

@@ -13,6 +13,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from skclust._core.vectors import aligned_empty
 from skclust.regression.householder import absorb
 from skclust.regression.moments import add_moments, complete_products, term_positions
+from skclust.regression.rotation import principal_axes, rotate, rotate_back
 from skclust.regression.terms import STEP, fill_design
 
 # A term is strong if this share of its square is unexplained by the stronger ones.
@@ -24,7 +25,19 @@ PANEL_VALUES, MIN_PANEL_ROWS = 1 << 16, 256
 def factor_table(
     table: np.ndarray, scaling: np.ndarray, n_features: int, total_weight: float, n_terms: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the factor, triangular up to an order of the terms, and the leftover."""
+    """Return a factor, which is square but not triangular, and the leftover. Spoils the table."""
+    axes = principal_axes(table, scaling[:n_features])
+    if axes is None:
+        return _factor(table, scaling, n_features, total_weight, n_terms)
+    rotated = rotate(table, scaling, axes)
+    factor, leftover = _factor(table, rotated, n_features, total_weight, n_terms)
+    rotate_back(factor, axes)
+    return factor, leftover
+
+
+def _factor(
+    table: np.ndarray, scaling: np.ndarray, n_features: int, total_weight: float, n_terms: int
+) -> tuple[np.ndarray, np.ndarray]:
     n_columns = n_terms + len(scaling) - n_features
     # An odd multiple: at a power of two, the panel's rows would compete for the same cache sets.
     n_rows = STEP * (max(MIN_PANEL_ROWS, PANEL_VALUES // n_columns) // STEP | 1)

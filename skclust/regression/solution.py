@@ -64,7 +64,7 @@ def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solutio
 def _pseudo_inverse(
     design: np.ndarray, summary: Summary, fit_intercept: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return ``U``, the singular values and ``S^-1 V^T``, without the directions beyond the rank."""
+    """Return ``U``, the singular values and ``S^-1 V^T``, without directions beyond the rank."""
     n_rows, n_terms = design.shape
     if n_rows == n_terms > MAX_SMALL_TERMS and _could_be_regular(design):
         # At full rank, U S^-1 V^T is the transposed inverse, which is cheaper than U and V.

@@ -20,7 +20,7 @@ ROWS_PER_TERM = 128  # Pieces this tall make their merges a small part of the wo
 MIN_PIECE_FLOPS = 2e7  # Worth a thread.
 MAX_PIECE_FLOPS = 5e10  # Ends soon enough after Ctrl-C.
 MAX_WAVE, WAVE_VALUES = 32, 1 << 19  # Bounds on the summaries that wait to be merged.
-PEAK_FACTORS = 12  # The peak memory of a fit, in matrices the size of the factor.
+PEAK_FACTORS = 16  # The peak memory of a fit, in matrices the size of the factor.
 
 
 class Summary(NamedTuple):

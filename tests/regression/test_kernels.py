@@ -60,7 +60,7 @@ def test_both_factorisations_keep_even_the_smallest_singular_values(method, n_sa
     table = random_table(n_samples, 6)
     table[1] = table[0] + closeness * table[1]
     scaling, total = measured(table)
-    factor, leftover = method.factor_table(table, scaling, 4, total, count_terms(4))
+    factor, leftover = method.factor_table(table.copy(), scaling, 4, total, count_terms(4))
     assert_factors(plain_design(table, scaling, 4), factor, leftover)
 
 
