@@ -10,9 +10,7 @@ from skclust._core.compilation import kernel
 from skclust._core.threads import map_chunks
 from skclust._core.validation import for_kernels
 from skclust._core.vectors import (
-    aligned_empty,
     multiply_add,
-    round_up,
     splat,
     store,
     store_first,
@@ -21,7 +19,7 @@ from skclust._core.vectors import (
 from skclust.regression.inputs import refuse_magnitudes, require_finite, transposed
 from skclust.regression.solution import Solution, noise_levels
 from skclust.regression.summary import Summary
-from skclust.regression.terms import PIECE_VALUES, STEP, fill_design, load_scaled
+from skclust.regression.terms import PIECE_VALUES, STEP, build_design, load_scaled
 
 MIN_PIECE_ROWS = 256
 
@@ -51,9 +49,8 @@ def predict_deviations(summary: Summary, solution: Solution, X: Any) -> np.ndarr
         table = np.ones((n_features + 1, stop - start))
         table[:-1] = transposed(X, start, stop)
         require_finite(table, n_features)
-        terms = aligned_empty((n_terms, round_up(stop - start, STEP)), np.float64)
-        fill_design(table, summary.scaling[:n_features], n_features, summary.weight, 0, terms)
-        whitened = solution.root @ terms[:, : stop - start]
+        terms = build_design(table, summary.scaling[:n_features], n_features, summary.weight)
+        whitened = solution.root @ terms
         np.einsum("ij,ij->j", whitened, whitened, out=leverages[start:stop])
 
     _map_pieces(fill, n_rows, 2 * n_terms, n_terms + solution.root.size / 40)

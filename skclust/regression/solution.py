@@ -10,7 +10,7 @@ from skclust._core.compilation import kernel
 from skclust._core.threads import single_threaded_blas
 from skclust.regression.inputs import refuse_magnitudes
 from skclust.regression.summary import Summary
-from skclust.regression.terms import unscale
+from skclust.regression.terms import count_terms, unscale
 
 # Singular values below this share of the largest are taken for rounding. It does not grow with the
 # rows, so that weights equal repeated rows.
@@ -33,17 +33,17 @@ class Solution(NamedTuple):
 
 def solve(summary: Summary, fit_intercept: bool) -> Solution:
     """Return the solution whose scaled coefficients have the least norm."""
-    if len(summary.factor) <= MAX_SMALL_TERMS:
-        return _solve(summary, summary.factor, fit_intercept)
+    factor, n_terms = summary.factor, count_terms(summary.n_features)
+    if n_terms <= MAX_SMALL_TERMS:
+        return _solve(summary, factor, n_terms, fit_intercept)
     with single_threaded_blas():
-        # With fewer rows than terms most of the factor is zero, and the SVD can skip that.
-        solution = _solve(summary, summary.factor[summary.factor.any(axis=1)], fit_intercept)
-    n_missing = len(summary.factor) - (not fit_intercept) - len(solution.singular)
+        # A merge of few rows leaves most of the factor zero, and the SVD can skip that.
+        solution = _solve(summary, factor[factor.any(axis=1)], n_terms, fit_intercept)
+    n_missing = n_terms - (not fit_intercept) - len(solution.singular)
     return solution._replace(singular=np.append(solution.singular, np.zeros(n_missing)))
 
 
-def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solution:
-    n_terms = len(summary.factor)
+def _solve(summary: Summary, factor: np.ndarray, n_terms: int, fit_intercept: bool) -> Solution:
     design, targets = factor[:, 0 if fit_intercept else 1 : n_terms], factor[:, n_terms:].T
     left, singular, root = _pseudo_inverse(design, summary, fit_intercept)
     if not fit_intercept:
@@ -83,6 +83,9 @@ def _could_be_regular(design: np.ndarray) -> bool:
 
 
 def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if len(matrix) < matrix.shape[1]:  # LAPACK is quicker on tall matrices.
+        left, singular, right = _svd(matrix.T)
+        return right.T, singular, left.T
     left, singular, right, failed = linalg.lapack.dgesdd(matrix, 1, 0)  # With thin vectors.
     if failed:  # Divide and conquer can fail to converge where QR iteration does not.
         return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")

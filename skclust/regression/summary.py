@@ -12,10 +12,11 @@ from skclust._core.threads import map_tasks
 from skclust.regression import gram, householder
 from skclust.regression.inputs import count_targets, refuse_magnitudes, require_finite, table_of
 from skclust.regression.scaling import SCALING, measure, pool
-from skclust.regression.terms import PIECE_VALUES, count_terms, rescale_designs
+from skclust.regression.terms import PIECE_VALUES, build_design, count_terms, rescale_designs
 
 SMALL_FLOPS = 5e5  # Too little work for the pool, and none for BLAS.
-MIN_GRAM_TERMS, MIN_GRAM_FLOPS = 60, 1.5e7  # Below either, reflections are as fast.
+# Below any of these, reflections are as fast.
+MIN_GRAM_TERMS, MIN_GRAM_ROWS_PER_TERM, MIN_GRAM_FLOPS = 60, 3, 1.5e7
 ROWS_PER_TERM = 128  # Pieces this tall make their merges a small part of the work.
 MIN_PIECE_FLOPS = 2e7  # Worth a thread.
 MAX_PIECE_FLOPS = 5e10  # Ends soon enough after Ctrl-C.
@@ -32,8 +33,8 @@ class Summary(NamedTuple):
     n_features: int
     weight: float
     scaling: np.ndarray  # The features, then the targets.
-    factor: np.ndarray
-    leftover: np.ndarray
+    factor: np.ndarray  # At most a row for each term.
+    leftover: np.ndarray  # The part of each target's sum of squares that the factor lacks.
 
 
 def check_size(n_features: int) -> None:
@@ -88,11 +89,20 @@ def _summarise_piece(block: Block, start: int, stop: int, centered: bool) -> Sum
     if math.isnan(weight):
         require_finite(table, n_features)
         refuse_magnitudes()
+    return Summary(n_features, weight, scaling, *_factor(table, scaling, n_features, weight))
+
+
+def _factor(
+    table: np.ndarray, scaling: np.ndarray, n_features: int, weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the factor and the leftover, by the quickest way for the table's shape."""
     n_terms, n_rows = count_terms(n_features), table.shape[1]
-    is_large = MIN_GRAM_TERMS <= n_terms <= n_rows and n_rows * n_terms**2 >= MIN_GRAM_FLOPS
-    method = gram if is_large else householder
-    factor, leftover = method.factor_table(table, scaling, n_features, weight, n_terms)
-    return Summary(n_features, weight, scaling, factor, leftover)
+    if n_terms >= MIN_GRAM_TERMS and n_rows < n_terms:  # No factor is smaller than the design.
+        design = build_design(table, scaling, n_features, weight)
+        return design.T, np.zeros(len(design) - n_terms)
+    is_tall = n_rows >= MIN_GRAM_ROWS_PER_TERM * n_terms and n_rows * n_terms**2 >= MIN_GRAM_FLOPS
+    method = gram if n_terms >= MIN_GRAM_TERMS and is_tall else householder
+    return method.factor_table(table, scaling, n_features, weight, n_terms)
 
 
 def merge(*summaries: Summary | None) -> Summary | None:
@@ -106,10 +116,14 @@ def merge(*summaries: Summary | None) -> Summary | None:
     old = np.array([part.scaling for part in parts], SCALING)
     scaling = pool(old, shares)
 
-    stack = rescale_designs(np.array([part.factor for part in parts]), old, scaling, n_features)
+    n_columns = parts[0].factor.shape[1]
+    stack = np.zeros((len(parts), max(len(part.factor) for part in parts), n_columns))
+    for layer, part in zip(stack, parts):
+        layer[: len(part.factor)] = part.factor
+    stack = rescale_designs(stack, old, scaling, n_features)
     stack *= np.sqrt(shares)[:, None, None]
     ratios = old["scale"][:, n_features:] * scaling["gain"][n_features:]
     leftover = shares @ (ratios**2 * [part.leftover for part in parts])
-    factor = np.zeros_like(parts[0].factor)
-    householder.absorb(stack.reshape(-1, factor.shape[1]).T, factor, leftover)
+    factor = np.zeros((count_terms(n_features), n_columns))
+    householder.absorb(stack.reshape(-1, n_columns).T, factor, leftover)
     return Summary(n_features, weight, scaling, factor, leftover)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.vectors import DOUBLE_LANES, load, load_first, square_root, store
+from skclust._core.vectors import DOUBLE_LANES, load, load_first, round_up, square_root, store
 
 STEP = 4 * DOUBLE_LANES  # Samples at a time: enough to hide the loops over the terms.
 PIECE_VALUES = 1 << 17  # Transposed data of this size stays in cache between passes.
@@ -78,6 +78,16 @@ def fill_design(
 ) -> None:
     """Call ``write_design`` from Python."""
     write_design(table, scaling, n_features, total_weight, start, design)
+
+
+def build_design(
+    table: np.ndarray, scaling: np.ndarray, n_features: int, total_weight: float
+) -> np.ndarray:
+    """Return the whole design of a short table, with a row for each term and target."""
+    n_samples, n_targets = table.shape[1], len(scaling) - n_features
+    design = np.empty((count_terms(n_features) + n_targets, round_up(n_samples, STEP)))
+    fill_design(table, scaling, n_features, total_weight, 0, design)
+    return design[:, :n_samples]
 
 
 @kernel

@@ -29,7 +29,7 @@ def assert_same_model(found, expected):
         assert_allclose(getattr(found, name), getattr(expected, name), 1e-9, 1e-11, err_msg=name)
 
 
-@pytest.mark.parametrize("shape", [(10, 1), (70_000, 1), (9000, 8), (2000, 14)])
+@pytest.mark.parametrize("shape", [(10, 1), (70_000, 1), (9000, 8), (3000, 14)])
 @pytest.mark.parametrize("targets", [(), (1,), (3,)])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_agrees_with_scikit_learn(shape, targets, fit_intercept):
@@ -46,7 +46,7 @@ def test_agrees_with_scikit_learn(shape, targets, fit_intercept):
 @pytest.mark.parametrize("n_features", [2, 14])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_uncertainties_follow_the_textbook(n_features, fit_intercept):
-    X, y = make_data(700, n_features, (2,))
+    X, y = make_data(1500, n_features, (2,))
     A = PolynomialFeatures(2, include_bias=fit_intercept).fit_transform(X)
     variances = np.linalg.lstsq(A, y)[1] / (len(A) - A.shape[1])
     inverse = np.linalg.inv(A.T @ A)
@@ -82,8 +82,9 @@ def test_integer_weights_equal_repeated_rows():
 
 @pytest.mark.filterwarnings("ignore:The design has rank")
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_partial_fit_gives_fits_answer(fit_intercept):
-    X, y = make_data(200, targets=(2,))
+@pytest.mark.parametrize("n_features", [3, 10])
+def test_partial_fit_gives_fits_answer(n_features, fit_intercept):
+    X, y = make_data(200, n_features, (2,))
     X[:, 0].sort()
     weights = np.r_[np.ones(5), np.zeros(45), np.full(150, 0.5)]
     model = QuadraticRegressor(fit_intercept=fit_intercept)
