@@ -15,7 +15,7 @@ from skclust._core.progress import progress
 from skclust._core.validation import Points
 from skclust._graph.affinity import count_components
 from skclust._graph.score import graph_score, scored_rows
-from skclust.spectral.extension import nearest_labels
+from skclust.spectral.extension import nearest_nodes
 from skclust.spectral.gaussian import GaussianFit, GaussianGraphs
 from skclust.spectral.recipes import Recipe, Solution
 from skclust.spectral.representatives import Representatives, resolution
@@ -82,7 +82,7 @@ class SpectralEstimator(ClusterMixin, Estimator):
         return self._nearest_labels(self._in_graph_space(X))
 
     def _nearest_labels(self, rows: Points) -> np.ndarray:
-        return nearest_labels(self._nodes, self._node_labels, rows)
+        return self._node_labels[nearest_nodes(self._nodes, rows)]
 
     def _score(self, X: Any) -> float:
         self._check_fitted()

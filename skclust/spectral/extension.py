@@ -15,9 +15,9 @@ _ROWS_AT_ONCE = 1 << 17
 _LEAST_SAY = 1e-3  # A node with less of a row's weight than this cannot label it.
 
 
-def nearest_labels(nodes: Points, labels: np.ndarray, X: Points) -> np.ndarray:
-    """Give each row the label of its nearest node."""
-    return labels[nearest_neighbors(nodes, 1, X).indices[:, 0]]
+def nearest_nodes(nodes: Points, X: Points) -> np.ndarray:
+    """Return the number of each row's nearest node."""
+    return nearest_neighbors(nodes, 1, X).indices[:, 0]
 
 
 def embed(nodes: Points, embedding: np.ndarray, sigma: float, X: Points) -> np.ndarray:

@@ -24,14 +24,15 @@ from skclust._graph.affinity import share_among_copies, whole_gaussian_graph
 from skclust._graph.cut import ncut_value
 from skclust._graph.precomputed import as_graph, check_affinities
 from skclust.spectral._base import SpectralEstimator
-from skclust.spectral.extension import embed, strongest_labels
+from skclust.spectral.extension import nearest_nodes, strongest_labels
 from skclust.spectral.gaussian import MAX_EXACT_NODES
 from skclust.spectral.neighborhood import cut_neighbor_graph
 from skclust.spectral.recipes import CutRecipe, Graph, draw_seed, unit_rows
-from skclust.spectral.representatives import represent
+from skclust.spectral.representatives import landmarks, represent
 
 _AFFINITIES = ("nearest_neighbors", "rbf", "precomputed")
 _METRICS = ("euclidean", "cosine")
+_MAX_ROWS = 200_000  # A neighbour graph takes about 2 kB a row to build and solve.
 
 
 class NormalizedCut(SpectralEstimator):
@@ -70,8 +71,7 @@ class NormalizedCut(SpectralEstimator):
     ncut_ : float
         The normalized cut of `affinity_matrix_`.
     affinity_matrix_ : ndarray or sparse array of shape (n_nodes, n_nodes)
-        W. The nodes are the rows, except with "rbf" above 1,000 rows, where they are
-        `representatives_`.
+        W. The nodes are the rows, or `representatives_` where those exist.
     degrees_ : ndarray of shape (n_nodes,)
         The diagonal of D.
     eigenvalues_ : ndarray
@@ -87,7 +87,8 @@ class NormalizedCut(SpectralEstimator):
     sigmas_, sigma_scores_ : ndarray
         With "rbf" and ``sigma="auto"``, the widths tried, ascending, and their scores.
     representatives_ : ndarray or sparse array of shape (n_nodes, n_features)
-        With "rbf" above 1,000 rows, the points that stand for the rows in the graph.
+        The points that stand for the rows in the graph: above 1,000 rows with "rbf", and above
+        200,000 with "nearest_neighbors".
     n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -113,6 +114,8 @@ class NormalizedCut(SpectralEstimator):
     >>> round(NormalizedCut(affinity="precomputed").fit(W).ncut_, 4)
     0.2222
     """
+
+    embedding_: np.ndarray
 
     def __init__(
         self,
@@ -174,7 +177,7 @@ class NormalizedCut(SpectralEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """Give each row the label of the nearest training row.
+        """Give each row the label of the nearest training row, or of the nearest representative.
 
         With a precomputed graph, each row joins the cluster that it has most affinity to, or
         the largest if it has none.
@@ -236,26 +239,31 @@ class NormalizedCut(SpectralEstimator):
         self._describe(W, self.labels_)
 
     def _fit_neighbors(self, X: Points, n_neighbors: int | None, recipe: CutRecipe) -> None:
-        groups = distinct_rows(X)
+        groups = distinct_rows(X) if X.shape[0] <= max(_MAX_ROWS, 4 * recipe.n_clusters) else None
+        if groups is None:
+            count = max(_MAX_ROWS // 2, 2 * recipe.n_clusters)
+            points = landmarks(Blocks(Block(X)), count, np.random.default_rng(recipe.seed)).points
+        else:
+            points = X[groups.first]
         with progress(check_verbose(self.verbose), "NormalizedCut", "steps") as tick:
             self.n_neighbors_, graph, solution = cut_neighbor_graph(
-                X[groups.first], n_neighbors, recipe, tick
+                points, n_neighbors, recipe, tick
             )
-        self._keep(graph.points, solution, recipe.n_clusters)
+        self._keep(points, solution, recipe.n_clusters)
         self._report_components(solution.spectrum.n_components, "Raise n_neighbors to join them.")
-        self.labels_ = self._node_labels[groups.inverse]
-        self.embedding_ = solution.embedding[groups.inverse]
-        self._describe(share_among_copies(graph.W, *groups), self.labels_)
+        owners = nearest_nodes(points, X) if groups is None else groups.inverse
+        self.labels_, self.embedding_ = self._node_labels[owners], solution.embedding[owners]
+        if groups is None:
+            self.representatives_ = points
+            self._describe(graph.W, self._node_labels)
+        else:
+            self._describe(share_among_copies(graph.W, *groups), self.labels_)
 
     def _fit_gaussian(self, X: Points, recipe: CutRecipe) -> None:
         nodes, rows_to_nodes = represent(Blocks(Block(X)), recipe.n_clusters, recipe.seed)
         fitted = self._solve_gaussian(nodes, recipe)
-        if rows_to_nodes is None:
-            self.labels_ = self._nearest_labels(X)
-            self.embedding_ = embed(nodes.points, fitted.solution.embedding, self.sigma_, X)
-        else:
-            self.labels_ = self._node_labels[rows_to_nodes]
-            self.embedding_ = fitted.solution.embedding[rows_to_nodes]
+        owners = nearest_nodes(nodes.points, X) if rows_to_nodes is None else rows_to_nodes
+        self.labels_, self.embedding_ = self._node_labels[owners], fitted.solution.embedding[owners]
         if X.shape[0] <= MAX_EXACT_NODES:
             self._describe(whole_gaussian_graph(X, self.sigma_), self.labels_)
         else:

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 from skclust import NormalizedCut, SpectralMoons
 from skclust._core.blocks import Block, Blocks
 from skclust._graph.cut import ncut_value
-from skclust.spectral import gaussian, representatives
+from skclust.spectral import gaussian, normalized_cut, representatives
 from skclust.spectral.representatives import grid_cells, landmarks, represent
 
 MOONS, MOON_OF = make_moons(1500, noise=0.08, random_state=0)
@@ -23,6 +23,7 @@ WIDE, _ = make_blobs(1500, centers=5 * np.eye(3, 8), random_state=0)
 @pytest.fixture
 def few_landmarks(monkeypatch):
     monkeypatch.setattr(representatives, "MAX_KEPT_ROWS", 600)
+    monkeypatch.setattr(normalized_cut, "_MAX_ROWS", 1400)
 
 
 @pytest.mark.parametrize("laplacian", ["symmetric", "random_walk", "unnormalized"])
@@ -50,7 +51,7 @@ def test_cut_of_representatives_is_close_to_the_whole_graphs():
     W = np.exp(-cdist(MOONS, MOONS, "sqeuclidean") / 0.08) - np.eye(len(MOONS))
     exact = NormalizedCut(affinity="precomputed", random_state=0).fit(W)
     assert ncut_value(W, model.labels_) < 1.1 * exact.ncut_
-    assert model.ncut_ == pytest.approx(ncut_value(W, model.labels_), rel=0.2)
+    assert model.ncut_ == pytest.approx(ncut_value(W, model.labels_), rel=0.35)
     assert model.affinity_matrix_.shape[0] == len(model.representatives_) < len(MOONS)
 
 
@@ -71,7 +72,9 @@ def test_landmarks_count_every_row_and_find_a_remote_pair():
 
 @pytest.mark.usefixtures("few_landmarks")
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("model", [SpectralMoons(), NormalizedCut(affinity="rbf")], ids=repr)
+@pytest.mark.parametrize(
+    "model", [SpectralMoons(), NormalizedCut(), NormalizedCut(affinity="rbf")], ids=repr
+)
 def test_landmarks_separate_the_moons(model, layout):
     model.set_params(random_state=0).fit(layout(MOONS))
     assert adjusted_rand_score(MOON_OF, model.labels_) > 0.99

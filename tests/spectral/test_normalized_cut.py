@@ -65,10 +65,10 @@ def test_noisy_moons_part_along_the_valley():
 def test_thin_spirals_get_few_neighbors():
     turn = np.linspace(1, 8, 100)
     arms = [(turn + 1) * np.exp(1j * (turn + 2 * np.pi * arm / 3)) for arm in range(3)]
-    X = np.concatenate(arms).view(float).reshape(-1, 2)
+    X = np.append(arms, 14).view(float).reshape(-1, 2)  # A stray point hides the clear gap.
     model = NormalizedCut(3, random_state=0).fit(X)
     assert model.n_neighbors_ == 7
-    assert adjusted_rand_score(np.repeat(range(3), 100), model.labels_) == 1
+    assert adjusted_rand_score(np.repeat(range(3), 100), model.labels_[:-1]) == 1
 
 
 def test_digits():
