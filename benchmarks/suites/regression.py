@@ -78,7 +78,7 @@ def training_error(data: Problem, model: Any) -> float:
 
 
 def correct_digits(found: np.ndarray, certified: np.ndarray) -> float:
-    return -np.log10(np.clip(np.abs(found / certified - 1).max(), 1e-15, 1))
+    return np.log10(1 / np.clip(np.abs(found / certified - 1).max(), 1e-15, 1))
 
 
 def coefficient_digits(data: datasets.Certified, model: Any) -> float:

@@ -15,9 +15,9 @@ from sklearn.utils import check_array
 from skclust._graph.precomputed import as_graph
 from skclust.plot._points import name_groups
 from skclust.plot._style import (
-    COLORS,
     GREY,
     LITERAL,
+    YELLOW,
     add_legend,
     labelled_axes,
     legend_marker,
@@ -192,7 +192,7 @@ def segmentation(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
 
     ax = labelled_axes(ax, "column", "row")
     ax.imshow(image, cmap="gray")
-    for color, thickness in (("black", 3), (COLORS[-1], 1.4)):  # Visible on light and on dark.
+    for color, thickness in (("black", 3), (YELLOW, 1.4)):  # Visible on light and on dark.
         x, y = np.concatenate(sides).reshape(-1, 2).T
         ax.plot(x, y, color=color, lw=thickness, solid_capstyle="round", scalex=False, scaley=False)
     for axis in (ax.xaxis, ax.yaxis):

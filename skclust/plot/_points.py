@@ -13,6 +13,7 @@ from skclust.plot._inputs import as_table, fitted_model, position_of, read_colum
 from skclust.plot._style import add_legend, labelled_axes, legend_marker, style_of
 
 MANY_POINTS = 10_000  # Beyond this, vector files grow huge and placing a legend is slow.
+MAX_INSIDE_ENTRIES = 5  # A longer legend would hide points, so it goes beside the axes.
 CENTER_STYLE: dict[str, Any] = {"marker": "X", "color": "black", "mec": "white", "ms": 11, "ls": ""}
 CONSTANT_SPREAD = 1e-6  # An eigenvector whose range is this share of its size shows nothing.
 
@@ -125,7 +126,10 @@ def _scatter(
     if centers is not None:
         heights = centers[:, 1] if len(columns) == 2 else np.full(len(centers), y.mean())
         entries["centres"] = ax.plot(centers[:, 0], heights, **CENTER_STYLE)[0]
-    add_legend(ax, entries, loc="upper right" if many else "best")
+    if many or len(entries) > MAX_INSIDE_ENTRIES:
+        add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    else:
+        add_legend(ax, entries, loc="best")
     return ax
 
 

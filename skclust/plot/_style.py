@@ -6,9 +6,14 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart. Blue and red come first.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442")
-# One more marker than colours: shape tells clusters apart too, and 56 get distinct pairs.
+# Okabe and Ito's palette, which colour-blind readers can tell apart, with blue and red first.
+# Four duller colours follow, for figures with more than seven clusters.
+COLORS = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442"),
+    *("#332288", "#999999", "#882255", "#553300"),
+)
+YELLOW = COLORS[6]
+# Shape tells clusters apart too. The two counts are coprime, so 88 clusters get distinct pairs.
 MARKERS = "osD^vP<>"
 GREY = "#666666"
 MAX_LEGEND_ENTRIES = 12
