@@ -62,7 +62,7 @@ class SpectralEstimator(ClusterMixin, Estimator):
             warnings.warn(
                 f"Found only {len(used)} {cause}, fewer than n_clusters={n_clusters}.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _report_components(self, count: int, advice: str) -> None:
@@ -71,7 +71,7 @@ class SpectralEstimator(ClusterMixin, Estimator):
             warnings.warn(
                 f"The graph has {count} connected components, more than n_clusters="
                 f"{self._n_clusters}, so some share a cluster. {advice}",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _in_graph_space(self, X: Points) -> Points:

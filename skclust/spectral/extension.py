@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skclust._core.memory import check_memory
 from skclust._core.neighbors import nearest_neighbors
 from skclust._core.validation import Points
 from skclust._graph.affinity import gaussian_weights
@@ -22,7 +23,13 @@ def nearest_nodes(nodes: Points, X: Points) -> np.ndarray:
 
 def embed(nodes: Points, embedding: np.ndarray, sigma: float, X: Points) -> np.ndarray:
     """Place each row at the Gaussian mean of its nearest nodes, or on the node that it equals."""
-    out = np.empty((X.shape[0], embedding.shape[1]), embedding.dtype)
+    shape = (X.shape[0], embedding.shape[1])
+    check_memory(
+        shape[0] * shape[1] * embedding.itemsize,
+        f"An embedding of {shape[0]:,} rows by {shape[1]:,} components",
+        "Lower n_components, or pass a Dask array.",
+    )
+    out = np.empty(shape, embedding.dtype)
     for start in range(0, len(out), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         out[rows] = _blend(*_shares(nodes, np.ones(len(embedding)), sigma, X[rows]), embedding)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skclust._core.memory import check_memory
 from skclust._core.neighbors import Neighbors
 from skclust._core.progress import Tick
 from skclust._core.validation import Points
@@ -14,6 +15,7 @@ _FEW_NEIGHBORS = 7  # Follows thin, thinly sampled shapes, and is noisy on all e
 _MAX_THIN_ROWS = 3000  # More rows sample their shapes densely enough for the usual count.
 _CLEAR_CUT = 0.02  # A cut this far below the next eigenvalue needs no second opinion.
 _CLEARER_BY = 3  # The noisier graph must win by this factor.
+_BYTES_PER_EDGE = 100  # At the peak, with the eigensolver's copies.
 
 
 def cut_neighbor_graph(
@@ -24,7 +26,13 @@ def cut_neighbor_graph(
     With no count given, a small graph whose cut is in doubt is tried again with few neighbours.
     """
     n_rows, n_clusters = points.shape[0], recipe.n_clusters
-    neighbors = neighbor_lists(points, n_neighbors or default_neighbor_count(n_rows, n_clusters))
+    most = min(n_neighbors or default_neighbor_count(n_rows, n_clusters), n_rows - 1)
+    check_memory(
+        n_rows * most * _BYTES_PER_EDGE,
+        f"A graph of {n_rows:,} rows with {most:,} neighbours each",
+        "Lower n_neighbors.",
+    )
+    neighbors = neighbor_lists(points, most)
     tick()
 
     def attempt(count: int) -> tuple[int, Graph, Solution]:
@@ -34,7 +42,7 @@ def cut_neighbor_graph(
         tick()
         return count, graph, solution
 
-    count, graph, solution = usual = attempt(neighbors.indices.shape[1])
+    count, graph, solution = usual = attempt(most)
     if n_neighbors or count <= _FEW_NEIGHBORS or n_rows > _MAX_THIN_ROWS:
         return usual
     if (doubt := _doubt(graph, solution, n_clusters)) < _CLEAR_CUT or doubt == np.inf:

@@ -16,6 +16,7 @@ _REFINEMENTS = 2  # Each halves the step, on both sides of the best width so far
 _NARROWEST = 0.2  # Of the typical distance to a near neighbour: the graph is falling apart.
 _WIDEST = 0.5  # Of the data's radius: a wider kernel is nearly flat, and changes nothing more.
 _NEAR_RANK = 5
+_PROBES = 16
 
 
 class WidthChoice(NamedTuple):
@@ -39,6 +40,8 @@ def choose_width(graphs: GaussianGraphs, recipe: Recipe, tick: Tick) -> WidthCho
             if sigma == _best_width(scores):
                 best = solved
             tick()
+        if scores[best.sigma] == judge.eigenvalue:  # Nothing is cut, so no width can do better.
+            break
         step **= 0.5
         widths = np.array([best.sigma / step, best.sigma * step])
     sigmas = sorted(scores)
@@ -53,5 +56,6 @@ def _width_range(points: Points, distances: np.ndarray) -> np.ndarray:
     """Return widths from below the spacing of the points to near their extent."""
     near = np.median(distances[:, :_NEAR_RANK][:, -1]) if distances.size else 0.0
     near = near or 1.0  # A single point has no scale.
-    radius = np.quantile(squared_distances(points, points[:1], root=True), 0.75)
+    probes = points[:: -(-points.shape[0] // _PROBES)]
+    radius = float(np.quantile(squared_distances(points, probes, root=True), 0.75))
     return np.geomspace(_NARROWEST * near, max(_WIDEST * radius, near), _COARSE_WIDTHS)

@@ -71,6 +71,11 @@ def test_thin_spirals_get_few_neighbors():
     assert adjusted_rand_score(np.repeat(range(3), 100), model.labels_[:-1]) == 1
 
 
+def test_a_graph_too_large_for_memory_is_refused():
+    with pytest.raises(MemoryError, match="n_neighbors"):
+        NormalizedCut(n_neighbors=150_000).fit(np.arange(200_000.0)[:, None])
+
+
 def test_digits():
     X, y = load_digits(return_X_y=True)
     assert adjusted_rand_score(y, NormalizedCut(10, random_state=0).fit_predict(X)) > 0.75
