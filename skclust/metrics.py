@@ -118,9 +118,9 @@ def normalized_cut(W: Any, labels: Any) -> float:
     """
     # Imported late, so that the other metrics do not load the spectral estimators.
     from skclust._graph.cut import ncut_value
-    from skclust._graph.precomputed import as_graph
+    from skclust._graph.precomputed import check_graph
 
-    W = as_graph(W)
+    W = check_graph(W)
     _, codes = encode_labels(labels, "labels")
     if len(codes) != W.shape[0]:
         raise ValueError(f"W has {W.shape[0]} nodes, but labels has {len(codes)} entries.")

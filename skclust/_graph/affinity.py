@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from skclust._core.compilation import kernel
-from skclust._core.distances import squared_distances
+from skclust._core.distances import MAX_FUSED_FEATURES, squared_distances
 from skclust._core.neighbors import Neighbors
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
@@ -76,9 +76,9 @@ def dense_gaussian_graph(squares: np.ndarray, sigma: float) -> np.ndarray:
     exponents = _exponents(squares, sigma)
     np.fill_diagonal(exponents, np.inf)
     limits = _exponent_limits(exponents.min(axis=1))
-    matters = exponents <= limits
+    matters = (exponents <= limits) | (exponents <= limits[:, None])
     W = np.exp(-np.minimum(exponents, _FAINTEST_EXPONENT, out=exponents), out=exponents)
-    W *= matters | matters.T
+    W *= matters
     np.fill_diagonal(W, 0)
     return W
 
@@ -94,7 +94,8 @@ def all_squares(X: Points) -> np.ndarray:
     """Return the squared distances between all rows, in float64 and exactly symmetric."""
     X = X.astype(np.float64, copy=False)
     squares = squared_distances(X, X)
-    return np.minimum(squares, squares.T)
+    by_differences = isinstance(X, np.ndarray) and X.shape[1] <= MAX_FUSED_FEATURES
+    return squares if by_differences else np.minimum(squares, squares.T)
 
 
 def count_components(W: Any, spectrum: Spectrum) -> int:

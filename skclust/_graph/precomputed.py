@@ -10,7 +10,7 @@ from skclust._core.validation import Points, as_points, largest_magnitude
 _SYMMETRY_TOLERANCE = {4: 1e-4, 8: 1e-8}  # Of the largest weight, by the dtype's size.
 
 
-def as_graph(X: Any, owner: str | None = None) -> Points:
+def check_graph(X: Any, owner: str | None = None) -> Points:
     """Return a square matrix of weights, made exactly symmetric. It may share memory with ``X``."""
     W = as_points(X, owner)
     largest = largest_magnitude(W, owner)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skclust._graph.precomputed import as_graph
+from skclust._graph.precomputed import check_graph
 from skclust.plot._points import name_groups
 from skclust.plot._style import (
     GREY,
@@ -67,7 +67,7 @@ def graph_cut(
     >>> [text.get_text() for text in ax.texts]
     ['2', '0.5', 'a', 'b', 'c']
     """
-    edges = sparse.triu(as_graph(W), 1, "coo")
+    edges = sparse.triu(check_graph(W), 1, "coo")
     edges.eliminate_zeros()
     n_nodes = edges.shape[0]
     if edges.nnz > MAX_EDGES:

@@ -9,7 +9,7 @@ from skclust._core.memory import check_memory
 from skclust._core.neighbors import nearest_neighbors
 from skclust._core.validation import Points
 from skclust._graph.affinity import gaussian_weights
-from skclust.spectral.recipes import Graph, Solution, unit_rows
+from skclust.spectral.recipes import PointGraph, Solution, unit_rows
 
 _BLENDED_NODES = 8  # About the ring of grid cells round a row in the plane.
 _ROWS_AT_ONCE = 1 << 17
@@ -36,7 +36,7 @@ def embed(nodes: Points, embedding: np.ndarray, sigma: float, X: Points) -> np.n
     return out
 
 
-def lift(graph: Graph, solution: Solution, sigma: float, X: Points) -> Solution:
+def lift(graph: PointGraph, solution: Solution, sigma: float, X: Points) -> Solution:
     """Return the embedding and labels of rows, from those of their coarse representatives.
 
     A row between nodes of several clusters joins the one whose centre is nearest to its own

@@ -17,7 +17,7 @@ from skclust._graph.affinity import (
 )
 from skclust._graph.score import neighbor_lists
 from skclust.spectral.extension import lift
-from skclust.spectral.recipes import Graph, Recipe, Solution
+from skclust.spectral.recipes import PointGraph, Recipe, Solution
 from skclust.spectral.representatives import Representatives, grid_cells, landmarks
 
 MAX_EXACT_NODES = 1000
@@ -28,6 +28,7 @@ _NODES_PER_CLUSTER = 20
 _KEPT_NEIGHBORS = 48  # On a full grid in the plane, those within four sigmas.
 _FAITHFUL_SHARE = 0.7  # Of a typical node's degree, which its kept neighbours must carry.
 _PROBED_NODES = 32
+_APPROXIMATE_TOLERANCE = 3e-3  # Below the error of the approximate graphs themselves.
 
 
 class GaussianFit(NamedTuple):
@@ -35,7 +36,7 @@ class GaussianFit(NamedTuple):
 
     sigma: float
     solution: Solution
-    graph: Graph
+    graph: PointGraph
     graph_labels: np.ndarray
 
 
@@ -46,7 +47,7 @@ class GaussianGraphs:
         self.nodes = nodes
         self.size, self.n_features = nodes.points.shape
 
-    def at(self, sigma: float, n_clusters: int, seed: int) -> Graph:
+    def at(self, sigma: float, n_clusters: int, seed: int) -> PointGraph:
         """Return the whole graph if it is small, and otherwise a coarser or sparser one."""
         enough = _NODES_PER_CLUSTER * n_clusters
         most_dense = max(MAX_EXACT_NODES, enough)
@@ -56,10 +57,12 @@ class GaussianGraphs:
         if self.n_features <= _MAX_GRID_FEATURES:
             level = GaussianGraphs(grid_cells(self.nodes, sigma, max(_MIN_CELLS, enough)))
         if level._neighbors_suffice(sigma):
-            return level._with_masses(sparse_gaussian_graph(level._neighbors, sigma), sigma)
-        if level.size > most_dense:
-            level = level._thinned(most_dense, seed)
-        return level._dense(sigma)
+            graph = level._with_masses(sparse_gaussian_graph(level._neighbors, sigma), sigma)
+        elif level.size > most_dense:
+            graph = level._thinned(most_dense, seed)._dense(sigma)
+        else:
+            graph = level._dense(sigma)
+        return graph._replace(tolerance=_APPROXIMATE_TOLERANCE)
 
     def solve(self, sigma: float, recipe: Recipe) -> GaussianFit:
         """Cluster the graph at one width, and carry the result over to all the nodes."""
@@ -95,10 +98,10 @@ class GaussianGraphs:
             self._landmarks = GaussianGraphs(landmarks(blocks, count, np.random.default_rng(seed)))
         return self._landmarks
 
-    def _dense(self, sigma: float) -> Graph:
+    def _dense(self, sigma: float) -> PointGraph:
         return self._with_masses(dense_gaussian_graph(self._squares, sigma), sigma)
 
-    def _with_masses(self, W: np.ndarray | sparse.csr_array, sigma: float) -> Graph:
+    def _with_masses(self, W: np.ndarray | sparse.csr_array, sigma: float) -> PointGraph:
         """Turn the weights between points into sums over the rows that they stand for."""
         points, masses, spreads = self.nodes
         if masses.max() > 1:
@@ -109,4 +112,4 @@ class GaussianGraphs:
             else:
                 W.data *= np.repeat(masses, np.diff(W.indptr)) * masses[W.indices]
                 W = W + sparse.diags_array(loops, format="csr")
-        return Graph(W, points, masses)
+        return PointGraph(W, points, masses)

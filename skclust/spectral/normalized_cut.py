@@ -22,12 +22,12 @@ from skclust._core.progress import progress
 from skclust._core.validation import Points, check_features, check_points
 from skclust._graph.affinity import share_among_copies, whole_gaussian_graph
 from skclust._graph.cut import ncut_value
-from skclust._graph.precomputed import as_graph, check_affinities
+from skclust._graph.precomputed import check_affinities, check_graph
 from skclust.spectral._base import SpectralEstimator
 from skclust.spectral.extension import nearest_nodes, strongest_labels
 from skclust.spectral.gaussian import MAX_EXACT_NODES
 from skclust.spectral.neighborhood import cut_neighbor_graph
-from skclust.spectral.recipes import CutRecipe, Graph, draw_seed, unit_rows
+from skclust.spectral.recipes import CutRecipe, PointGraph, draw_seed, unit_rows
 from skclust.spectral.representatives import landmarks, represent
 
 _AFFINITIES = ("nearest_neighbors", "rbf", "precomputed")
@@ -50,7 +50,7 @@ class NormalizedCut(SpectralEstimator):
         ``exp(-|x_i - x_j|^2 / (2 sigma^2))``; or `X` itself, dense or sparse.
     n_neighbors : int or "auto", default="auto"
         For "nearest_neighbors". "auto" takes 20, fewer where the clusters are small, and 7
-        where that cuts a small data set much more clearly.
+        where that cuts a small set of up to three features much more clearly.
     sigma : float or "auto", default="auto"
         For "rbf": the kernel's width. "auto" takes the width with the best `score`.
     metric : {"euclidean", "cosine"}, default="euclidean"
@@ -218,7 +218,7 @@ class NormalizedCut(SpectralEstimator):
         return tags
 
     def _checked_graph(self, X: Any) -> Points:
-        W = as_graph(X, "NormalizedCut")
+        W = check_graph(X, "NormalizedCut")
         check_features(self, X, W.shape[1], reset=True)
         return W.copy()  # It becomes an attribute, which the caller's later edits must not reach.
 
@@ -229,7 +229,7 @@ class NormalizedCut(SpectralEstimator):
         return check_integer(self.n_neighbors, "n_neighbors")
 
     def _fit_graph(self, W: Any, recipe: CutRecipe) -> None:
-        graph = Graph(W, None, np.ones(W.shape[0]))
+        graph = PointGraph(W, None, np.ones(W.shape[0]))
         with progress(check_verbose(self.verbose), "NormalizedCut", "graphs", 1) as tick:
             solution = recipe.solve(graph)
             tick()

@@ -14,12 +14,13 @@ from skclust.spectral.rounding import round_embedding
 _SPARE_EIGENVALUES = 3  # Past those used, so that the gap shows.
 
 
-class Graph(NamedTuple):
+class PointGraph(NamedTuple):
     """Weights, with the nodes' places and row counts where the graph was built from points."""
 
     W: Any
     points: Points | None
     masses: np.ndarray
+    tolerance: float | None = None  # Of its eigenvalues, where the graph itself is approximate.
 
 
 class Solution(NamedTuple):
@@ -39,7 +40,7 @@ class KMeansRecipe(NamedTuple):
     n_init: int
     seed: int
 
-    def solve(self, graph: Graph) -> Solution:
+    def solve(self, graph: PointGraph) -> Solution:
         spectrum = _spectrum(graph, max(self.columns.stop, self.n_clusters), self.laplacian)
         embedding = _columns(spectrum, self.columns)
         labels = _labels_without_cutting(graph, spectrum, self.n_clusters)
@@ -65,7 +66,7 @@ class CutRecipe(NamedTuple):
     n_init: int
     seed: int
 
-    def solve(self, graph: Graph) -> Solution:
+    def solve(self, graph: PointGraph) -> Solution:
         spectrum = _spectrum(graph, self.n_clusters, "random_walk")
         labels = _labels_without_cutting(graph, spectrum, self.n_clusters)
         if labels is None:
@@ -102,9 +103,11 @@ def unit_rows(X: Points) -> Points:
     return (X / np.where(norms > 0, norms, 1)).astype(X.dtype, copy=False)
 
 
-def _spectrum(graph: Graph, n_used: int, laplacian: str) -> Spectrum:
+def _spectrum(graph: PointGraph, n_used: int, laplacian: str) -> Spectrum:
     n_pairs = n_used + _SPARE_EIGENVALUES
-    return laplacian_spectrum(graph.W, n_pairs, laplacian=laplacian, masses=graph.masses)
+    return laplacian_spectrum(
+        graph.W, n_pairs, laplacian=laplacian, masses=graph.masses, tolerance=graph.tolerance
+    )
 
 
 def _columns(spectrum: Spectrum, columns: range) -> np.ndarray:
@@ -115,7 +118,9 @@ def _columns(spectrum: Spectrum, columns: range) -> np.ndarray:
     return embedding
 
 
-def _labels_without_cutting(graph: Graph, spectrum: Spectrum, n_clusters: int) -> np.ndarray | None:
+def _labels_without_cutting(
+    graph: PointGraph, spectrum: Spectrum, n_clusters: int
+) -> np.ndarray | None:
     """Return the labels where the nodes or the components leave nothing to round."""
     if len(graph.masses) <= n_clusters:
         return np.arange(len(graph.masses))
