@@ -12,10 +12,9 @@ from functools import partial
 import numpy as np
 
 from skclust._core.neighbors.costs import NOT_FOUND, blank_lists
-from skclust._core.neighbors.search import Search, make_search
+from skclust._core.neighbors.search import Search
 from skclust._core.progress import Tick
 from skclust._core.threads import map_chunks
-from skclust._core.validation import Points
 from skclust.linkage.edges import Edges, join_edges
 from skclust.linkage.forest import (
     WAITS,
@@ -27,14 +26,15 @@ from skclust.linkage.forest import (
     no_offers,
 )
 
-_LIST_LENGTH = 6  # Longer lists cost more than the searches that they save.
+LIST_LENGTH = 6  # Longer lists cost more than the searches that they save.
 _STALLED = 0.6  # Rounds from the lists alone end when this share of the components is left.
 
 
-def boruvka_tree(X: Points, kind: int, tick: Tick) -> Edges:
+def boruvka_tree(search: Search, tick: Tick) -> Edges:
     """Return the minimum spanning tree of two or more rows, with costs for lengths."""
-    search = make_search(X, kind, X.shape[0])
-    forest, taken, listed, sizes = _grow_locally(search, min(_LIST_LENGTH, X.shape[0] - 1), tick)
+    forest, taken, listed, sizes = _grow_locally(
+        search, min(LIST_LENGTH, len(search.keys) - 1), tick
+    )
     while len(sizes) > 1:
         offers = no_offers(len(sizes))
         listed = listed[: collect_offers(forest, listed, offers)]

@@ -1,6 +1,5 @@
 """From a dendrogram to flat clusters."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ def cut_dendrogram(
 ) -> Cut:
     """Undo the highest merges of two sides with ``min_size`` rows, by count or by height."""
     heights = dendrogram.heights
-    lowest = 0 if threshold is None else np.searchsorted(heights, threshold)
+    lowest = 0 if threshold is None else int(np.searchsorted(heights, threshold))
     if min_size == 1:
         undone = np.arange(
             lowest if n_clusters is None else len(heights) + 1 - n_clusters, len(heights)
@@ -36,7 +35,7 @@ def cut_dendrogram(
     is_undone[undone] = True
     _label_outwards(dendrogram.links, dendrogram.outwards, is_undone, labels)
     if min_size == 1:
-        labels = _scikit_learn_numbers(dendrogram, labels, undone[0])[labels]
+        labels = _scikit_learn_numbers(dendrogram, labels, len(undone) + 1)[labels]
     return Cut(labels, len(undone) + 1, heights[undone[0]])
 
 
@@ -48,23 +47,37 @@ def _smaller_sides(dendrogram: Dendrogram, lowest: int) -> np.ndarray:
     return np.minimum(one_side, sizes[lowest:] - one_side)
 
 
-def _scikit_learn_numbers(dendrogram: Dendrogram, labels: np.ndarray, lowest: int) -> np.ndarray:
+def _scikit_learn_numbers(
+    dendrogram: Dendrogram, labels: np.ndarray, n_clusters: int
+) -> np.ndarray:
     """Return the number that AgglomerativeClustering gives each cluster.
 
     That is its node's place in a heap in which, from the root down, children replace parents.
     """
-    children, n_rows = dendrogram.children[lowest:], len(labels)
-    # Heap entries order by falling node, and say where in children that node is.
-    entries = -children * children.size + np.arange(children.size).reshape(-1, 2)
-    heap = [-2 * n_rows * children.size]
-    for first, second in entries[::-1].tolist():
-        heapq.heappush(heap, first)
-        heapq.heapreplace(heap, second)
-    merges, sides = np.divmod(2 * lowest + np.array(heap) % children.size, 2)
+    heap, numbers = np.empty(n_clusters, np.intp), np.empty(n_clusters, np.intp)
+    _descend_through_heap(dendrogram.children.reshape(-1), heap)
+    merges, sides = np.divmod(heap, 2)
     members = dendrogram.links[merges, sides ^ dendrogram.is_swapped[merges]]
-    numbers = np.empty(len(heap), np.intp)
-    numbers[labels[members]] = np.arange(len(heap))
+    numbers[labels[members]] = np.arange(n_clusters)
     return numbers
+
+
+@kernel
+def _descend_through_heap(nodes: np.ndarray, heap: np.ndarray) -> None:
+    """Fill a heap, highest node first, with positions in the flattened children."""
+    for size in range(2, len(heap) + 1):
+        first = len(nodes) - 2 * (size - 1)
+        at = size - 1
+        while at > 2 and nodes[heap[(at - 1) // 2]] < nodes[first]:  # The parent stays on top.
+            heap[at], at = heap[(at - 1) // 2], (at - 1) // 2
+        heap[at] = first
+        at, below = 0, 1
+        while below < size:
+            below += below + 1 < size and nodes[heap[below + 1]] > nodes[heap[below]]
+            if nodes[heap[below]] < nodes[first + 1]:
+                break
+            heap[at], at, below = heap[below], below, 2 * below + 1
+        heap[at] = first + 1
 
 
 @kernel

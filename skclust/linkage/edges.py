@@ -35,7 +35,7 @@ def rows_of(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @subkernel
-def pack(row: int, other: int) -> int:
+def pack(row: int, other: int) -> np.int64:
     """Return the pair for one edge."""
     return (np.int64(min(row, other)) << _SHIFT) | max(row, other)
 

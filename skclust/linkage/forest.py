@@ -52,7 +52,7 @@ def collect_offers(forest: Forest, listed: np.ndarray, offers: Offers) -> int:
     last, spare, kept = lists.keys.shape[1] - 1, len(offers.costs) - 1, 0
     for at in range(len(listed)):
         point = np.uint64(listed[at])
-        own, foreign = components[point], 0
+        own, foreign = components[point], np.int64(0)
         for rank in range(last + 1):
             other = np.uint64((lists.keys[point, rank] & POSITION_MASK) - forest.start)
             is_outside = other >= np.uint64(len(components))

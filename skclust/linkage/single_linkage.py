@@ -19,8 +19,9 @@ from skclust._core.progress import progress
 from skclust._core.validation import Points, check_points
 from skclust.linkage.cuts import Cut, cut_dendrogram
 from skclust.linkage.dendrogram import Dendrogram, build_dendrogram, linkage_matrix
+from skclust.linkage.nearest import nearest_rows
 from skclust.linkage.precomputed import nearest_columns
-from skclust.linkage.spaces import check_metric, embed, fit_space, nearest_rows
+from skclust.linkage.spaces import check_metric, embed, fit_space
 from skclust.linkage.spanning import spanning_tree
 
 # AgglomerativeClustering passes these, and callables, to SciPy, which puts the lower child first.
@@ -128,7 +129,7 @@ class SingleLinkage(ClusterMixin, Estimator):
             self._space = fit_space(X, metric)
             rows = embed(X, self._space)
             with progress(verbose, "SingleLinkage", "steps") as tick:
-                tree = spanning_tree(rows, self._space, tick)
+                tree, self._index = spanning_tree(rows, self._space, tick)
             dendrogram = build_dendrogram(tree, callable(metric) or metric in _LOWER_CHILD_FIRST)
             self._rows = None if metric == "precomputed" else rows.copy() if rows is X else rows
             self._dendrogram = Bunch(**dendrogram._asdict())
@@ -202,6 +203,11 @@ class SingleLinkage(ClusterMixin, Estimator):
         self._check_fitted()
         return linkage_matrix(Dendrogram(**self._dendrogram))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The k-d tree only speeds predictions up, and its layout may change between releases.
+        state = super().__getstate__()
+        return {**state, "_index": None} if "_index" in state else state
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -225,7 +231,8 @@ class SingleLinkage(ClusterMixin, Estimator):
         cut = cut_dendrogram(Dendrogram(**self._dendrogram), n_clusters, threshold, min_size)
         if n_clusters is not None and cut.n_clusters < n_clusters:
             _warn(
-                f"min_cluster_size={min_size} allows only {cut.n_clusters} of n_clusters={n_clusters}."
+                f"min_cluster_size={min_size} allows only {cut.n_clusters} of the "
+                f"n_clusters={n_clusters} asked for."
             )
         if cut.lowest_height == 0:
             _warn(f"Identical rows (at distance 0) were split to make {cut.n_clusters} clusters.")
@@ -237,7 +244,7 @@ class SingleLinkage(ClusterMixin, Estimator):
         return self._label(embed(X, self._space))
 
     def _label(self, embedded: Points) -> np.ndarray:
-        return self.labels_[nearest_rows(self._rows, embedded, self._space.metric)]
+        return self.labels_[nearest_rows(self._rows, self._index, embedded, self._space.metric)]
 
 
 def _warn(message: str) -> None:

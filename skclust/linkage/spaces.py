@@ -7,13 +7,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.utils import Bunch
 
-from skclust._core.distinct import distinct_rows
 from skclust._core.memory import check_memory
-from skclust._core.neighbors import nearest_neighbors
-from skclust._core.neighbors.metrics import compiled_metric, directions
+from skclust._core.neighbors.metrics import directions
 from skclust._core.threads import single_threaded_blas
 from skclust._core.validation import Points
-from skclust._graph.samples import stack_rows
 
 _SYNONYMS = {
     "euclidean": "l2 euclid eu e minkowski mi m pnorm",
@@ -82,17 +79,6 @@ def embed(X: Points, space: Bunch) -> Points:
     if space.map == "mahalanobis":  # BLAS would round equal rows differently.
         return np.einsum("ij,jk->ik", _dense(X) - space.origin, space.matrix)
     return X
-
-
-def nearest_rows(rows: Points, queries: Points, metric: Any) -> np.ndarray:
-    """Return the first row that equals each query, or else the first that is nearest."""
-    nearest = nearest_neighbors(rows, 1, queries, metric).indices[:, 0]
-    if compiled_metric(metric, rows.shape[1]):
-        return nearest
-    # Under some other metrics, such as "yule", a different row can be as near as an equal one.
-    first, inverse, _ = distinct_rows(stack_rows([rows, queries]))
-    equal = first[inverse[rows.shape[0] :]]
-    return np.where(equal < rows.shape[0], equal, nearest)
 
 
 def _dense(X: Points) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The minimum spanning tree of some rows, by the method that suits the data and the metric."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,32 +11,38 @@ from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors.costs import MISMATCHES, RELATIVE, SQUARES
 from skclust._core.neighbors.metrics import compiled_metric, to_distances
 from skclust._core.neighbors.ratios import ratio_formula
+from skclust._core.neighbors.search import make_own_search
 from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, is_tiny, refuse_undefined
+from skclust._core.neighbors.tree_search import TreeSearch
 from skclust._core.progress import Tick
 from skclust._core.rows import dense_rows
 from skclust._core.validation import Points
-from skclust.linkage.boruvka import boruvka_tree
+from skclust.linkage.boruvka import LIST_LENGTH, boruvka_tree
 from skclust.linkage.edges import Edges, join_edges, make_edges, rows_of
 from skclust.linkage.precomputed import precomputed_tree
 from skclust.linkage.prim import prim_on_ratios, prim_on_table, prim_through_scipy
 
 
-def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Edges:
-    """Return the tree of embedded rows, with its edges in no particular order."""
+class Spanned(NamedTuple):
+    """A tree's edges, in no particular order, and the k-d tree that found them if one did."""
+
+    edges: Edges
+    index: Bunch | None = None  # Its ``rows`` are those that the ``tree`` holds, if not all.
+
+
+def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Spanned:
+    """Span rows that are embedded in the space."""
     if space.metric == "precomputed":
-        return precomputed_tree(X, tick)
+        return Spanned(precomputed_tree(X, tick))
     compiled = compiled_metric(space.metric, X.shape[1])
     if compiled is None:
-        tree = _tree_of_all_pairs(X, space.metric, tick)
-        if tree.lengths.min(initial=0) < 0:
+        edges = _tree_of_all_pairs(X, space.metric, tick)
+        if edges.lengths.min(initial=0) < 0:
             raise ValueError(f"metric={space.metric!r} gives negative distances for rows of X.")
-        return tree
-    if is_tiny(X):
-        tree = prim_on_table(cost_table(X, X, compiled.kind), tick)
-    else:
-        tree = _tree_with_copies(X, compiled.kind, tick)
-    to_distances(tree.lengths, compiled._replace(factor=compiled.factor * space.factor))
-    return tree
+        return Spanned(edges)
+    spanned = (_span_distinct if is_tiny(X) else _span_with_copies)(X, compiled.kind, tick)
+    to_distances(spanned.edges.lengths, compiled._replace(factor=compiled.factor * space.factor))
+    return spanned
 
 
 def _tree_of_all_pairs(X: Points, metric: Any, tick: Tick) -> Edges:
@@ -51,28 +57,33 @@ def _tree_of_all_pairs(X: Points, metric: Any, tick: Tick) -> Edges:
     return prim_on_table(squareform(distances), tick)
 
 
-def _tree_with_copies(X: Points, kind: int, tick: Tick) -> Edges:
+def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
     """Span the distinct rows, and tie each copy to its first occurrence."""
     first, inverse, _ = distinct_rows(X)
     if len(first) == X.shape[0]:
-        return _tree_of_distinct(X, kind, tick)
-    tree = _tree_of_distinct(X[first], kind, tick)
+        return _span_distinct(X, kind, tick)
+    distinct = X.take(first, axis=0) if isinstance(X, np.ndarray) else X[first]
+    edges, index = _span_distinct(distinct, kind, tick)
     originals = first[inverse]
     copies = np.flatnonzero(originals != np.arange(len(originals)))
-    return join_edges(
-        [
-            make_edges(np.zeros(len(copies)), originals[copies], copies),
-            make_edges(tree.lengths, *(first[rows] for rows in rows_of(tree.pairs))),
-        ]
-    )
+    parts = [
+        make_edges(np.zeros(len(copies)), originals[copies], copies),
+        make_edges(edges.lengths, *(first[rows] for rows in rows_of(edges.pairs))),
+    ]
+    return Spanned(join_edges(parts), index and Bunch(tree=index.tree, rows=first))
 
 
-def _tree_of_distinct(X: Points, kind: int, tick: Tick) -> Edges:
-    if is_tiny(X):
-        return prim_on_table(cost_table(X, X, kind), tick)
-    if X.shape[1] > 1 or kind in (MISMATCHES, RELATIVE):
-        return boruvka_tree(X, kind, tick)
-    values = dense_rows(X, slice(None)).ravel()
+def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
+    if is_tiny(X) or X.shape[0] == 1:
+        return Spanned(prim_on_table(cost_table(X, X, kind), tick))
+    if X.shape[1] == 1 and kind not in (MISMATCHES, RELATIVE):
+        return Spanned(_chain(dense_rows(X, slice(None)).ravel(), kind))
+    search = make_own_search(X, kind, LIST_LENGTH)
+    index = Bunch(tree=tuple(search.tree), rows=None) if isinstance(search, TreeSearch) else None
+    return Spanned(boruvka_tree(search, tick), index)
+
+
+def _chain(values: np.ndarray, kind: int) -> Edges:
     order = np.argsort(values)
     gaps = np.diff(values[order].astype(np.float64))
     return make_edges(gaps**2 if kind == SQUARES else gaps, order[:-1], order[1:])

@@ -10,6 +10,9 @@ from sklearn.cluster import AgglomerativeClustering
 from threadpoolctl import threadpool_limits
 
 from skclust import SingleLinkage
+from skclust._core.neighbors.costs import SQUARES
+from skclust._core.neighbors.screen import ScreenedSearch
+from skclust._core.neighbors.search import make_own_search
 from skclust.linkage import spanning
 from skclust.linkage.edges import Edges, sorting_order
 
@@ -60,7 +63,7 @@ def test_heights_of_boolean_rows_equal_scipy(metric, seed, n_rows, n_features):
     "metric", ["euclidean", "manhattan", "cosine", "sqeuclidean", "braycurtis"]
 )
 @quick
-@given(seed=seeds, n_rows=st.integers(20, 600), n_features=st.integers(2, 60), k=st.integers(1, 20))
+@given(seed=seeds, n_rows=st.integers(80, 600), n_features=st.integers(2, 60), k=st.integers(1, 80))
 def test_labels_and_children_equal_scikit_learn(metric, seed, n_rows, n_features, k):
     X = clumps(seed, n_rows, n_features)
     ours = SingleLinkage(k, metric=metric).fit(X)
@@ -108,6 +111,13 @@ def test_many_chunks_on_any_number_of_threads(n_features):
     assert_allclose(model.linkage_matrix_, hierarchy.single(X), rtol=1e-12)
     with threadpool_limits(1):
         assert_array_equal(SingleLinkage().fit(X).linkage_matrix_, model.linkage_matrix_)
+
+
+def test_rows_that_a_tree_cannot_prune():
+    X = np.random.default_rng(0).normal(size=(2100, 24))
+    assert isinstance(make_own_search(X, SQUARES, 6), ScreenedSearch)
+    assert not isinstance(make_own_search(X[:, :1] * X[0], SQUARES, 6), ScreenedSearch)
+    assert_scipy_heights(X, "euclidean")
 
 
 def test_large_grid_with_half_its_rows_copies():

@@ -92,12 +92,14 @@ def test_cut_equals_a_refit_and_changes_nothing(size, k, threshold):
 
 
 def test_predict_takes_the_nearest_training_row_from_a_copy():
-    X, new = np.random.default_rng(0).normal(size=(2, 300, 3))
+    X, new = np.random.default_rng(0).normal(size=(2, 400, 3))
+    X[10:20] = X[:10]
     model = SingleLinkage(40).fit(X)
     assert_array_equal(model.predict(X), model.labels_)
     expected = model.labels_[cdist(new, X).argmin(axis=1)]
     X[:] = 0
     assert_array_equal(model.predict(new), expected)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new), expected)
 
 
 def test_dask_is_refused_in_fit_and_lazy_in_predict():

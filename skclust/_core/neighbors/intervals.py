@@ -4,7 +4,6 @@
 A NaN norm gives no interval, so that row is always measured.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from skclust._core.neighbors.costs import (
     insert_point,
     pair_cost,
 )
-from skclust._core.quantized import frame_of
+from skclust._core.quantized import frame_of, unit_scale
 from skclust._core.rows import (
     Rows,
     kernel_rows,
@@ -36,7 +35,6 @@ from skclust._core.vectors import (
 )
 
 _LARGEST_NORM = 1e36  # Sums of a few of these stay finite in float32.
-_LEAST_EXPONENT = -400  # The square of the scale must be finite.
 _UNDERFLOW = 1e-30  # Covers all that float32 can lose near zero.
 
 
@@ -59,7 +57,7 @@ class Rounding:
             self._origin, self.scale = frame_of(X, X)
             n_terms = X.shape[1]
         else:
-            self.scale = 2.0 ** -max(math.frexp(np.abs(X.data).max(initial=0))[1], _LEAST_EXPONENT)
+            self.scale = unit_scale(np.abs(X.data).max(initial=0), X.dtype)
             n_terms = int(np.diff(X.indptr).max())
         self.error = (n_terms + 16) * float(np.finfo(np.float32).eps)
         rounded, self.norms = self.round(X)

@@ -10,31 +10,22 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.neighbors.costs import (
-    NO_LIMITS,
     NOT_FOUND,
     SQUARES,
     Found,
-    OwnSearch,
     add_term,
     precedes,
 )
 from skclust._core.neighbors.tree import (
     AXIS,
-    LEAF_SIZE,
     LOWEST_KEY,
     RIGHT,
     START,
     STOP,
     Tree,
-    build_tree,
-    single_leaf,
-    sort_into_leaves,
 )
-from skclust._core.rows import dense_rows
-from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,
-    aligned_zeros,
     load,
     local_array,
     mask_bits,
@@ -48,93 +39,11 @@ from skclust._core.vectors import (
 
 PACKET = 2 * DOUBLE_LANES
 _FOUR_PACKETS = 4 * PACKET
-_MIXED = -2  # The group of a node whose points are in several.
 _MAX_DEPTH = 256  # Children have at most 7/8 of the leaves, so 2**31 rows need about 150 levels.
-_QUERIES_WORTH_A_TREE = 200
-
-
-class TreeSearch:
-    """The search for dense rows with few features, and for dense rows under other metrics."""
-
-    def __init__(self, X: np.ndarray, kind: int, n_queries: int) -> None:
-        X = X.astype(np.float64, copy=False)
-        n_rows, n_features = X.shape
-        has_tree = n_queries >= _QUERIES_WORTH_A_TREE
-        self._tree = build_tree(X) if has_tree else single_leaf(X)
-        self._kind = kind
-        self._groups = self._tree.keys  # At first, each point is a group.
-        self._node_groups = np.full(len(self._tree.nodes), _MIXED)
-        self.points, self.keys = self._tree.points, self._tree.keys
-        visited = min(n_rows, 50 * 2 ** min(n_features, 30)) if has_tree else n_rows
-        self.nanoseconds_per_query = 100 + visited * n_features / 100
-        self.least_queries = PACKET
-
-    def set_groups(self, groups: np.ndarray) -> None:
-        """Give each position a group. Queries find no point of their own group."""
-        self._groups = groups
-        _find_node_groups(self._tree.nodes, groups, self._node_groups)
-
-    def arrange(self, queries: Points) -> np.ndarray:
-        """Return the order in which these queries are searched fastest."""
-        if len(self._tree.nodes) == 1 or not isinstance(queries, np.ndarray):
-            return np.arange(queries.shape[0])
-        return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
-
-    def own_search(self, k: int) -> OwnSearch:
-        """Prepare to list each point's neighbours among the others."""
-
-        def search_run(start: int, stop: int, found: Found) -> None:
-            self.search(
-                self.points, np.arange(start, stop), self.keys[start:stop], NO_LIMITS, found
-            )
-
-        return search_run
-
-    def search(
-        self, source: Points, rows: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found
-    ) -> None:
-        """Search for ``source[rows]`` on this thread."""
-        is_dense = isinstance(source, np.ndarray)
-        queries = source.take(rows, axis=0) if is_dense else dense_rows(source, rows)
-        n_features, k = queries.shape[1], found.keys.shape[1]
-        scratch = aligned_zeros((n_features + 2 * k, PACKET), np.float64)
-        lanes, lists = scratch[:n_features], scratch[n_features:]
-        _search_packets(
-            self._tree,
-            self._kind,
-            max(_scanned_size(n_features), 2 * k),
-            self._groups,
-            self._node_groups,
-            queries.astype(np.float64, copy=False),
-            groups,
-            limits,
-            lanes,
-            Found(lists[:k], lists[k:].view(np.int64)),
-            found,
-        )
-
-
-def _scanned_size(n_features: int) -> int:
-    """Return the size of node that is quicker to scan than to enter: boxes prune less when wide."""
-    return LEAF_SIZE * (1 if n_features <= 3 else 2 if n_features <= 7 else 4)
 
 
 @kernel
-def _find_node_groups(nodes: np.ndarray, groups: np.ndarray, node_groups: np.ndarray) -> None:
-    for node in range(len(nodes) - 1, -1, -1):
-        right = nodes[node, RIGHT]
-        if right:
-            group = node_groups[node + 1]
-            differs = group ^ node_groups[right]
-        else:
-            group, differs = groups[nodes[node, START]], 0
-            for at in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
-                differs |= group ^ groups[at]
-        node_groups[node] = _MIXED if differs else group
-
-
-@kernel
-def _search_packets(
+def search_packets(
     tree: Tree,
     kind: int,
     scanned_size: int,
@@ -146,8 +55,12 @@ def _search_packets(
     lanes: np.ndarray,
     lists: Found,
     found: Found,
-) -> None:
-    """Fill ``found``. ``lanes`` and ``lists`` hold one packet's queries and results, transposed."""
+) -> int:
+    """Fill ``found``, lower the groups' limits to it, and return how many points were scanned.
+
+    ``lanes`` and ``lists`` hold one packet's queries and results, transposed.
+    """
+    n_scanned = 0
     own_groups = local_array(PACKET, np.int64)
     for first in range(0, len(queries), PACKET):
         for lane in range(PACKET):
@@ -160,13 +73,14 @@ def _search_packets(
             store(lists.costs, (rank, 0), load(lists.costs, (0, 0), PACKET))
             store(lists.keys, (rank, 0), splat(NOT_FOUND, PACKET))
         own = load(own_groups, 0, PACKET)
-        _walk(tree, kind, scanned_size, groups, node_groups, lanes, own, lists)
+        n_scanned += _walk(tree, kind, scanned_size, groups, node_groups, lanes, own, lists)
         for lane in range(min(PACKET, len(queries) - first)):
             for rank in range(len(lists.costs)):
                 found.costs[first + lane, rank] = lists.costs[rank, lane]
                 found.keys[first + lane, rank] = lists.keys[rank, lane]
             if len(limits) and lists.costs[0, lane] < limits[own_groups[lane]]:
                 limits[own_groups[lane]] = lists.costs[0, lane]
+    return n_scanned
 
 
 @subkernel
@@ -179,7 +93,7 @@ def _walk(
     lanes: np.ndarray,
     own: Any,
     lists: Found,
-) -> None:
+) -> int:
     """Visit the lanes' home nodes, which give every lane a tight bound, and then the others."""
     nodes, last = tree.nodes, len(lists.costs) - 1
     stack, homes = local_array(_MAX_DEPTH, np.int64), local_array(PACKET, np.int64)
@@ -189,7 +103,7 @@ def _walk(
     stack[0] = 0
     for home in range(n_homes):
         stack[1 + home] = homes[home]
-    depth = 1 + n_homes
+    depth, n_scanned = 1 + n_homes, 0
     while depth:
         depth -= 1
         node, is_home_visit = stack[depth], n_homes > 0
@@ -210,6 +124,8 @@ def _walk(
             depth += 2
         elif is_home_visit or not mask_bits(load(homes, 0, PACKET) == node):
             _scan(tree, node, kind, groups, lanes, own, lists)
+            n_scanned += nodes[node, STOP] - nodes[node, START]
+    return n_scanned
 
 
 @subkernel

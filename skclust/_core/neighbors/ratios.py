@@ -46,7 +46,7 @@ def _reads_truth(metric: str) -> bool:
 
 
 def ratio_rows(X: Points, formula: int) -> Rows:
-    """Return float64 rows for ``measure_row``. Dense ones are transposed, to lie along the lanes."""
+    """Return float64 rows for ``measure_row``. Dense ones are transposed, to fill the lanes."""
     if sparse.issparse(X):
         data = X.data if formula == _BRAY_CURTIS else X.data != 0
         return kernel_rows(X)._replace(data=data.astype(np.float64))

@@ -17,15 +17,20 @@ from skclust._core.neighbors.costs import (
     blank_lists,
 )
 from skclust._core.neighbors.metrics import compiled_metric, directions, to_distances
-from skclust._core.neighbors.packets import TreeSearch
 from skclust._core.neighbors.screen import ScreenedSearch
 from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, distance_table, is_tiny
+from skclust._core.neighbors.tree import Tree, build_tree, single_leaf
+from skclust._core.neighbors.tree_search import TreeSearch
+from skclust._core.rows import dense_rows
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, as_points
 
 Search = TreeSearch | ScreenedSearch
 
-MAX_TREE_FEATURES = 48  # Above this, float32 products beat what a tree can prune.
+_MAX_TREE_FEATURES = 48  # Above this, products beat what a tree can prune.
+_PRODUCT_COST = 9  # A pair's int16 product takes as long as a scan of this many of its features.
+_QUERIES_WORTH_A_TREE = 200
+_ROWS_WORTH_A_PROBE = 2000
 _DENSE_ENOUGH = 4  # Sparse rows that store one value in this many are hardly smaller than dense.
 _NARROW = 16  # Nor are rows of this many features larger than their lists of neighbours.
 
@@ -65,10 +70,12 @@ def nearest_neighbors(
         return result
     if metric == "cosine":
         X, queries = directions(X), None if queries is None else directions(queries)
-    if queries is None and is_tiny(X):
+    if queries is not None:
+        _search_all(make_search(X, compiled.kind, n_queries), queries, result)
+    elif is_tiny(X):
         _sort_tables(X, None, lambda A, B: cost_table(A, B, compiled.kind), result)
     else:
-        _search_all(make_search(X, compiled.kind, n_queries), queries, result)
+        _search_all(make_own_search(X, compiled.kind, n_neighbors), None, result)
     to_distances(result.distances, compiled)
     return result
 
@@ -80,8 +87,29 @@ def make_search(X: Points, kind: int, n_queries: int) -> Search:
         if n_features > _NARROW and n_rows * n_features > _DENSE_ENOUGH * X.nnz:
             return ScreenedSearch(X, kind, n_queries)
         X = X.toarray()
-    is_wide = kind == SQUARES and n_features > MAX_TREE_FEATURES
-    return (ScreenedSearch if is_wide else TreeSearch)(X, kind, n_queries)
+    if kind == SQUARES and n_features > _MAX_TREE_FEATURES:
+        return ScreenedSearch(X, kind, n_queries)
+    grow = build_tree if n_queries >= _QUERIES_WORTH_A_TREE else single_leaf
+    return TreeSearch(grow(X.astype(np.float64, copy=False)), kind)
+
+
+def make_own_search(X: Points, kind: int, k: int) -> Search:
+    """Prepare for the rows' own neighbours. Where the tree would prune little, do without it."""
+    n_rows, n_features = X.shape
+    search = make_search(X, kind, n_rows)
+    break_even = _PRODUCT_COST / n_features
+    is_in_doubt = kind == SQUARES and n_rows >= _ROWS_WORTH_A_PROBE and break_even < 1
+    if isinstance(search, TreeSearch) and is_in_doubt and search.scanned_share(k) > break_even:
+        return ScreenedSearch(dense_rows(X, slice(None)), kind, n_rows)
+    return search
+
+
+def nearest_in_tree(tree: Tree, kind: int, queries: Points) -> np.ndarray:
+    """Return each query's nearest row in a tree that was kept from an earlier search."""
+    shape = queries.shape[0], 1
+    result = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+    _search_all(TreeSearch(tree, kind), queries, result)
+    return result.indices[:, 0]
 
 
 def _search_all(search: Search, queries: Points | None, result: Neighbors) -> None:

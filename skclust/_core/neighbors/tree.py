@@ -1,6 +1,6 @@
 """Build a k-d tree whose leaves each fill one packet of vector lanes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -134,7 +134,7 @@ def _widest_feature(X: np.ndarray, rows: np.ndarray, start: int, stop: int) -> t
 
 
 @subkernel
-def _partition(values: np.ndarray, rows: np.ndarray, start: int, stop: int, pivot: float) -> int:
+def _partition(values: np.ndarray, rows: np.ndarray, start: int, stop: int, pivot: float) -> Any:
     """Move the values below the pivot to the front, with no branch, and return where they end."""
     end = np.uint64(start)
     for at in range(np.uint64(start), np.uint64(stop)):

@@ -1,0 +1,107 @@
+"""Search dense rows through a k-d tree."""
+
+import numpy as np
+
+from skclust._core.compilation import kernel
+from skclust._core.neighbors.costs import (
+    NO_LIMITS,
+    Found,
+    OwnSearch,
+    blank_lists,
+)
+from skclust._core.neighbors.packets import PACKET, search_packets
+from skclust._core.neighbors.tree import (
+    LEAF_SIZE,
+    RIGHT,
+    START,
+    STOP,
+    Tree,
+    sort_into_leaves,
+)
+from skclust._core.rows import dense_rows
+from skclust._core.validation import Points
+from skclust._core.vectors import (
+    aligned_zeros,
+)
+
+_MIXED = -2  # The group of a node whose points are in several.
+_LEAST_NANOSECONDS = 600_000  # Shorter chunks spend much of their time in Python.
+_PROBES = 8
+
+
+class TreeSearch:
+    """The search for dense rows with few features, and for dense rows under other metrics."""
+
+    def __init__(self, tree: Tree, kind: int) -> None:
+        self.tree, self.points, self.keys = tree, tree.points, tree.keys
+        self._kind = kind
+        self._groups = tree.keys  # At first, each point is a group.
+        self._node_groups = np.full(len(tree.nodes), _MIXED)
+        n_visited, n_features = tree.points.shape
+        if len(tree.nodes) > 1:
+            n_visited = min(n_visited, 30 * 3 ** min(n_features, 20))
+        self.nanoseconds_per_query = 100 + n_visited * n_features / 35
+        self.least_queries = max(PACKET, int(_LEAST_NANOSECONDS / self.nanoseconds_per_query))
+
+    def set_groups(self, groups: np.ndarray) -> None:
+        """Give each position a group. Queries find no point of their own group."""
+        self._groups = groups
+        _find_node_groups(self.tree.nodes, groups, self._node_groups)
+
+    def arrange(self, queries: Points) -> np.ndarray:
+        """Return the order in which these queries are searched fastest."""
+        n_queries = queries.shape[0]
+        if len(self.tree.nodes) == 1 or n_queries <= PACKET or not isinstance(queries, np.ndarray):
+            return np.arange(n_queries)
+        return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
+
+    def own_search(self, k: int) -> OwnSearch:
+        """Prepare to list each point's neighbours among the others."""
+
+        def search_run(start: int, stop: int, found: Found) -> None:
+            self._search(self.points[start:stop], self.keys[start:stop], NO_LIMITS, found)
+
+        return search_run
+
+    def scanned_share(self, k: int) -> float:
+        """Return the share of the points that a typical point's search scans."""
+        n_packets = len(self.keys) // PACKET
+        firsts = (2 * np.arange(_PROBES) + 1) * n_packets // (2 * _PROBES) * PACKET
+        rows = (firsts[:, None] + np.arange(PACKET)).ravel()
+        found = blank_lists(len(rows), k)
+        n_scanned = self._search(self.points[rows], self.keys[rows], NO_LIMITS, found)
+        return n_scanned / (_PROBES * len(self.keys))
+
+    def search(
+        self, source: Points, rows: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found
+    ) -> None:
+        """Search for ``source[rows]`` on this thread, each within its group's limit if any."""
+        is_dense = isinstance(source, np.ndarray)
+        queries = source.take(rows, axis=0) if is_dense else dense_rows(source, rows)
+        self._search(queries.astype(np.float64, copy=False), groups, limits, found)
+
+    def _search(
+        self, queries: np.ndarray, groups: np.ndarray, limits: np.ndarray, found: Found
+    ) -> int:
+        n_features, k = queries.shape[1], found.keys.shape[1]
+        scratch = aligned_zeros((n_features + 2 * k, PACKET), np.float64)
+        lanes = scratch[:n_features]
+        lists = Found(scratch[n_features:-k], scratch[-k:].view(np.int64))
+        # Boxes prune less with more features, so larger nodes are quicker to scan than to enter.
+        scanned_size = max(LEAF_SIZE * min(max(n_features // 2, 1), 4), 2 * k)
+        searched = self.tree, self._kind, scanned_size, self._groups, self._node_groups
+        return search_packets(*searched, queries, groups, limits, lanes, lists, found)
+
+
+@kernel
+def _find_node_groups(nodes: np.ndarray, groups: np.ndarray, node_groups: np.ndarray) -> None:
+    for node in range(len(nodes) - 1, -1, -1):
+        right = nodes[node, RIGHT]
+        if right:
+            group = node_groups[node + 1]
+            differs = group ^ node_groups[right]
+        else:
+            group, differs = groups[nodes[node, START]], 0
+            for at in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
+                differs |= group ^ groups[at]
+        node_groups[node] = _MIXED if differs else group
