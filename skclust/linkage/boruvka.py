@@ -1,12 +1,12 @@
 """Boruvka's minimum spanning tree, on lists of neighbours that are searched for only when needed.
 
-In each round, components take their least edges to other components. A point's list mostly holds
-its part of that answer. Once a list has no foreign point left, its last cost is still a floor
-under the point's edges, and the point is in doubt only if that floor is within its component's
-least known edge. Any component may wait for a round, and the tree is still the minimum one.
+In each round, components take their least edges to other components. The lists give candidate
+edges, and a list's last cost is a floor under its point's other edges. A point is in doubt, and
+is searched again, only if that floor is within its component's least candidate. Any component
+may wait for a round, and the tree is still the minimum one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from skclust._core.threads import map_chunks
 from skclust.linkage.edges import Edges, join_edges
 from skclust.linkage.forest import (
     WAITS,
+    Candidates,
     Forest,
     Offers,
     collect_offers,
@@ -32,59 +33,60 @@ _STALLED = 0.6  # Rounds from the lists alone end when this share of the compone
 
 def boruvka_tree(search: Search, tick: Tick) -> Edges:
     """Return the minimum spanning tree of two or more rows, with costs for lengths."""
-    forest, taken, listed, sizes = _grow_locally(
-        search, min(LIST_LENGTH, len(search.keys) - 1), tick
-    )
+    n_rows = len(search.keys)
+    forest = Forest(0, search.keys, np.empty(n_rows, np.int64), np.empty(n_rows))
+    taken: list[Edges] = []
+    candidates, sizes = _grow_locally(search, forest, taken, tick)
     while len(sizes) > 1:
         offers = no_offers(len(sizes))
-        listed = listed[: collect_offers(forest, listed, offers)]
+        candidates = collect_offers(forest, candidates, offers)
         # The largest component has the most to search, and the others will reach it anyway.
         largest = sizes.argmax()
         offers.costs[largest] = -np.inf
         doubtful = np.concatenate(_map_parts(forest, partial(_doubtful, offers=offers)))
-        renewed = _search_again(search, forest, doubtful, offers.costs.copy(), tick)
-        collect_offers(forest, renewed, offers)
-        listed = np.concatenate([listed, renewed])
+        found = _search_again(search, forest, doubtful, offers.costs.copy(), tick)
+        candidates = _join([candidates, collect_offers(forest, found, offers)])
         offers.targets[largest] = WAITS
         sizes = _merge(forest, offers, sizes, taken)
     return join_edges(taken)
 
 
 def _grow_locally(
-    search: Search, k: int, tick: Tick
-) -> tuple[Forest, list[Edges], np.ndarray, np.ndarray]:
+    search: Search, forest: Forest, taken: list[Edges], tick: Tick
+) -> tuple[Candidates, np.ndarray]:
     """List all neighbours, and do each chunk's first rounds while its lists are in the cache."""
-    n_rows = len(search.keys)
-    taken: list[Edges] = []
-    lists = blank_lists(n_rows, k)
-    forest = Forest(0, search.keys, lists, np.empty(n_rows, np.int64), np.empty(n_rows))
-    own_search = search.own_search(k)
+    k = min(LIST_LENGTH, len(forest.keys) - 1)
+    own_search = search.own_search(k, tick)
 
-    def grow(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        part = forest.part(start, stop)
-        own_search(start, stop, part.lists)
-        listed, sizes = _merge_while_certain(part, taken)
-        tick()
-        return part.components, listed + start, sizes
+    def grow(start: int, stop: int) -> tuple[np.ndarray, Candidates, np.ndarray]:
+        part, lists = forest.part(start, stop), blank_lists(stop - start, k)
+        own_search(start, stop, lists)
+        part.floors[:] = lists.costs[:, -1]
+        listed = Candidates(
+            np.arange(start, stop).repeat(k), lists.keys.ravel(), lists.costs.ravel()
+        )
+        left, sizes = _merge_while_certain(part, listed, taken)
+        return part.components, Candidates(*map(np.copy, left)), sizes
 
-    parts = map_chunks(grow, n_rows, search.nanoseconds_per_query, search.least_queries)
-    components, listed, sizes = zip(*parts)
+    parts = map_chunks(grow, len(forest.keys), search.nanoseconds_per_query, search.least_queries)
+    components, candidates, sizes = zip(*parts)
     for numbers, offset in zip(components[1:], np.cumsum([len(part) for part in sizes])):
         numbers += offset
-    return forest, taken, np.concatenate(listed), np.concatenate(sizes)
+    return _join(candidates), np.concatenate(sizes)
 
 
-def _merge_while_certain(part: Forest, taken: list[Edges]) -> tuple[np.ndarray, np.ndarray]:
-    """Do rounds from the lists alone, in which components with a doubtful point wait."""
-    listed, sizes = np.arange(len(part.keys)), np.ones(len(part.keys))
-    part.components[:] = listed
+def _merge_while_certain(
+    part: Forest, candidates: Candidates, taken: list[Edges]
+) -> tuple[Candidates, np.ndarray]:
+    """Do rounds with no search, in which components with a doubtful point wait."""
+    part.components[:], sizes = np.arange(len(part.keys)), np.ones(len(part.keys))
     while True:
         offers = no_offers(n_before := len(sizes))
-        listed = listed[: collect_offers(part, listed, offers)]
+        candidates = collect_offers(part, candidates, offers)
         offers.targets[part.components[_doubtful(part, offers) - part.start]] = WAITS
         sizes = _merge(part, offers, sizes, taken)
         if len(sizes) > _STALLED * n_before:
-            return listed, sizes
+            return candidates, sizes
 
 
 def _doubtful(part: Forest, offers: Offers) -> np.ndarray:
@@ -94,27 +96,28 @@ def _doubtful(part: Forest, offers: Offers) -> np.ndarray:
 
 def _search_again(
     search: Search, forest: Forest, points: np.ndarray, limits: np.ndarray, tick: Tick
-) -> np.ndarray:
-    """End these points' lists with their nearest foreign neighbour; return those that have one.
+) -> Candidates:
+    """Find these points' least foreign edges within their components' limits, and raise floors.
 
     The threads lower ``limits`` as they find edges. A missed update only leaves a looser limit.
     """
     search.set_groups(forest.components)
 
-    def search_chunk(start: int, stop: int) -> np.ndarray:
-        rows = points[start:stop]
-        found = blank_lists(len(rows), 1)
+    def search_chunk(start: int, stop: int) -> Candidates:
+        rows, found = points[start:stop], blank_lists(stop - start, 1)
         search.search(search.points, rows, forest.components.take(rows), limits, found)
         costs, keys = found.costs[:, 0], found.keys[:, 0]
-        forest.floors[rows] = np.maximum(forest.floors[rows], costs)
+        forest.floors[rows] = np.maximum(forest.floors.take(rows), costs)
         hits = np.flatnonzero(keys != NOT_FOUND)
-        renewed = rows[hits]
-        forest.lists.costs[renewed, -1], forest.lists.keys[renewed, -1] = costs[hits], keys[hits]
         tick()
-        return renewed
+        return Candidates(rows[hits], keys[hits], costs[hits])
 
     cost, least = search.nanoseconds_per_query, search.least_queries
-    return np.concatenate(map_chunks(search_chunk, len(points), cost, least))
+    return _join(map_chunks(search_chunk, len(points), cost, least))
+
+
+def _join(parts: Sequence[Candidates]) -> Candidates:
+    return Candidates(*map(np.concatenate, zip(*parts)))
 
 
 def _merge(forest: Forest, offers: Offers, sizes: np.ndarray, taken: list[Edges]) -> np.ndarray:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.neighbors.costs import NOT_FOUND, POSITION_MASK, ROW_SHIFT, Found, precedes
-from skclust._core.vectors import lowest_bit
+from skclust._core.neighbors.costs import NOT_FOUND, POSITION_MASK, ROW_SHIFT, precedes
 from skclust.linkage.edges import Edges, pack
 
 WAITS = -1  # The target of a component that takes no edge in this round.
@@ -17,63 +16,73 @@ class Forest(NamedTuple):
 
     start: int
     keys: np.ndarray
-    lists: Found  # Each point's nearest neighbours.
     components: np.ndarray
-    floors: np.ndarray  # Under all foreign edges of a point whose list is used up; else infinity.
+    floors: np.ndarray  # No foreign edge of a point costs less, other than its candidates.
 
     def part(self, start: int, stop: int) -> "Forest":
         """Return a view of some of the positions."""
-        run = slice(start, stop)
-        lists = Found(self.lists.costs[run], self.lists.keys[run])
-        return Forest(start, self.keys[run], lists, self.components[run], self.floors[run])
+        return Forest(start, *(values[start:stop] for values in self[1:]))
+
+
+class Candidates(NamedTuple):
+    """Edges that searches have found, from a position to a key."""
+
+    points: np.ndarray
+    keys: np.ndarray
+    costs: np.ndarray
 
 
 class Offers(NamedTuple):
-    """Each component's least known edge to another, and a spare slot for discarded writes."""
+    """Each component's least candidate."""
 
     costs: np.ndarray
     pairs: np.ndarray
     targets: np.ndarray  # The position at the far end, within the run.
 
 
+def collect_offers(forest: Forest, candidates: Candidates, offers: Offers) -> Candidates:
+    """Improve the offers. Return the candidates that still join two components, moved in place."""
+    n_kept = _drop_inner(forest, candidates)
+    kept = Candidates(*(values[:n_kept] for values in candidates))
+    _offer(forest, kept, offers)
+    return kept
+
+
 def no_offers(n_components: int) -> Offers:
     """Return offers that any edge improves."""
-    size = n_components + 1
-    return Offers(np.full(size, np.inf), np.full(size, NOT_FOUND), np.full(size, WAITS))
+    return Offers(*(np.full(n_components, value) for value in (np.inf, NOT_FOUND, WAITS)))
 
 
 @kernel
-def collect_offers(forest: Forest, listed: np.ndarray, offers: Offers) -> int:
-    """Offer each listed point's first foreign neighbour, without a branch to mispredict.
+def _drop_inner(forest: Forest, candidates: Candidates) -> int:
+    points, keys, costs = candidates
+    components, kept = forest.components, np.uint64(0)
+    last = np.uint64(len(components) - 1)
+    for at in range(len(points)):
+        point, key = points[at], keys[at]
+        other = np.uint64((key & POSITION_MASK) - forest.start)
+        differs = components[min(other, last)] != components[np.uint64(point - forest.start)]
+        points[kept], keys[kept], costs[kept] = point, key, costs[at]
+        kept += np.uint64(differs | (other > last))  # A branch here would be unpredictable.
+    return int(kept)
 
-    The points that still have one move to the front of ``listed``. Return their count.
-    """
-    lists, components = forest.lists, forest.components
-    last, spare, kept = lists.keys.shape[1] - 1, len(offers.costs) - 1, 0
-    for at in range(len(listed)):
-        point = np.uint64(listed[at])
-        own, foreign = components[point], np.int64(0)
-        for rank in range(last + 1):
-            other = np.uint64((lists.keys[point, rank] & POSITION_MASK) - forest.start)
-            is_outside = other >= np.uint64(len(components))
-            differs = components[min(other, np.uint64(len(components) - 1))] != own
-            foreign |= np.int64(is_outside | differs) << rank
-        first = np.uint64(lowest_bit(foreign | 1 << last))
-        cost, key = lists.costs[point, first], lists.keys[point, first]
-        forest.floors[point] = np.inf if foreign else cost
-        listed[np.uint64(kept)] = point
-        kept += foreign != 0
-        pair, slot = pack(forest.keys[point] >> ROW_SHIFT, key >> ROW_SHIFT), np.uint64(own)
-        improves = precedes(cost, pair, offers.costs[slot], offers.pairs[slot]) & (foreign != 0)
-        slot = np.uint64(own if improves else spare)
-        offers.costs[slot], offers.pairs[slot] = cost, pair
-        offers.targets[slot] = (key & POSITION_MASK) - forest.start
-    return kept
+
+@kernel
+def _offer(forest: Forest, candidates: Candidates, offers: Offers) -> None:
+    for at in range(len(candidates.points)):
+        point, cost = np.uint64(candidates.points[at] - forest.start), candidates.costs[at]
+        own = np.uint64(forest.components[point])
+        if cost <= offers.costs[own]:
+            key = candidates.keys[at]
+            pair = pack(forest.keys[point] >> ROW_SHIFT, key >> ROW_SHIFT)
+            if precedes(cost, pair, offers.costs[own], offers.pairs[own]):
+                offers.costs[own], offers.pairs[own] = cost, pair
+                offers.targets[own] = (key & POSITION_MASK) - forest.start
 
 
 @kernel
 def find_doubtful(forest: Forest, costs: np.ndarray, out: np.ndarray) -> int:
-    """List the points that might beat their component's cost with an unlisted edge."""
+    """List the points that might beat their component's cost with an edge not yet found."""
     count = 0
     for point in range(len(forest.floors)):
         out[np.uint64(count)] = forest.start + point

@@ -13,12 +13,12 @@ from skclust._core.validation import Points
 from skclust._graph.samples import stack_rows
 
 
-def nearest_rows(rows: Points, index: Bunch | None, queries: Points, metric: Any) -> np.ndarray:
+def nearest_rows(rows: Points, lookup: Bunch | None, queries: Points, metric: Any) -> np.ndarray:
     """Return the first row that equals each query, or else the first that is nearest."""
     compiled = compiled_metric(metric, rows.shape[1])
-    if compiled and index:
-        nearest = nearest_in_tree(Tree(*index.tree), compiled.kind, queries)
-        return nearest if index.rows is None else index.rows[nearest]
+    if compiled and lookup:
+        nearest = nearest_in_tree(Tree(*lookup.tree), compiled.kind, queries)
+        return nearest if lookup.rows is None else lookup.rows[nearest]
     nearest = nearest_neighbors(rows, 1, queries, metric).indices[:, 0]
     if compiled:
         return nearest

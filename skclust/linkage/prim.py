@@ -11,7 +11,6 @@ from skclust._core.neighbors.ratios import STEP, measure_row, ratio_rows
 from skclust._core.neighbors.tables import distance_table, refuse_undefined
 from skclust._core.progress import Tick
 from skclust._core.rows import Rows, by_layout, values_per_row
-from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,
@@ -49,7 +48,7 @@ def prim_on_table(table: np.ndarray, tick: Tick) -> Edges:
 
 
 def prim_on_ratios(X: Points, metric: str, formula: int, tick: Tick) -> Edges:
-    """Return the tree under Bray-Curtis or a boolean metric."""
+    """Return the tree under Bray-Curtis, Jensen-Shannon or a boolean metric."""
     frontier, rows, scratch = _start(X.shape[0]), ratio_rows(X, formula), np.zeros(X.shape[1])
     for n_outside, n_left in _stages(X.shape[0], values_per_row(X), tick):
         refuse_undefined(
@@ -63,15 +62,9 @@ def prim_through_scipy(X: Points, metric: Any, tick: Tick) -> Edges:
     frontier, is_dense = _start(X.shape[0]), isinstance(X, np.ndarray)
     X = X.astype(np.float64)  # A copy, which if dense is kept in the frontier's order.
 
-    def measure(start: int, stop: int) -> None:
-        rows = slice(start, stop) if is_dense else frontier.rows[start:stop]
-        frontier.distances[start:stop] = distance_table(source, X[rows], metric)
-
-    # Threads would only queue for a Python function, and each chunk pays for SciPy's set-up.
-    nanoseconds_per_row = 0 if callable(metric) else X.shape[1]
     for n_outside in range(X.shape[0] - 1, 0, -1):
-        source = X[[n_outside if is_dense else frontier.rows[n_outside]]]
-        map_chunks(measure, n_outside, nanoseconds_per_row)
+        rows = X[: n_outside + 1] if is_dense else X[frontier.rows[: n_outside + 1]]
+        frontier.distances[:n_outside] = distance_table(rows[-1:], rows[:-1], metric)
         joined = _grow_by_one(frontier, n_outside)
         if is_dense:
             X[joined], X[n_outside - 1] = X[n_outside - 1], X[joined].copy()

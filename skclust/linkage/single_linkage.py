@@ -129,7 +129,7 @@ class SingleLinkage(ClusterMixin, Estimator):
             self._space = fit_space(X, metric)
             rows = embed(X, self._space)
             with progress(verbose, "SingleLinkage", "steps") as tick:
-                tree, self._index = spanning_tree(rows, self._space, tick)
+                tree, self._lookup = spanning_tree(rows, self._space, tick)
             dendrogram = build_dendrogram(tree, callable(metric) or metric in _LOWER_CHILD_FIRST)
             self._rows = None if metric == "precomputed" else rows.copy() if rows is X else rows
             self._dendrogram = Bunch(**dendrogram._asdict())
@@ -206,7 +206,7 @@ class SingleLinkage(ClusterMixin, Estimator):
     def __getstate__(self) -> dict[str, Any]:
         # The k-d tree only speeds predictions up, and its layout may change between releases.
         state = super().__getstate__()
-        return {**state, "_index": None} if "_index" in state else state
+        return {**state, "_lookup": None} if "_lookup" in state else state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -244,7 +244,7 @@ class SingleLinkage(ClusterMixin, Estimator):
         return self._label(embed(X, self._space))
 
     def _label(self, embedded: Points) -> np.ndarray:
-        return self.labels_[nearest_rows(self._rows, self._index, embedded, self._space.metric)]
+        return self.labels_[nearest_rows(self._rows, self._lookup, embedded, self._space.metric)]
 
 
 def _warn(message: str) -> None:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
 from sklearn.utils import Bunch
 
 from skclust._core.distinct import distinct_rows
@@ -12,7 +11,7 @@ from skclust._core.neighbors.costs import MISMATCHES, RELATIVE, SQUARES
 from skclust._core.neighbors.metrics import compiled_metric, to_distances
 from skclust._core.neighbors.ratios import ratio_formula
 from skclust._core.neighbors.search import make_own_search
-from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, is_tiny, refuse_undefined
+from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, is_tiny
 from skclust._core.neighbors.tree_search import TreeSearch
 from skclust._core.progress import Tick
 from skclust._core.rows import dense_rows
@@ -27,7 +26,7 @@ class Spanned(NamedTuple):
     """A tree's edges, in no particular order, and the k-d tree that found them if one did."""
 
     edges: Edges
-    index: Bunch | None = None  # Its ``rows`` are those that the ``tree`` holds, if not all.
+    lookup: Bunch | None = None  # Its ``rows`` are those that the ``tree`` holds, if not all.
 
 
 def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Spanned:
@@ -50,11 +49,7 @@ def _tree_of_all_pairs(X: Points, metric: Any, tick: Tick) -> Edges:
         X = X.toarray()
     if (formula := ratio_formula(metric, X)) is not None:
         return prim_on_ratios(X, metric, formula, tick)
-    if sparse.issparse(X) or X.shape[0] ** 2 > TABLE_VALUES:
-        return prim_through_scipy(X, metric, tick)
-    distances = pdist(X.astype(np.float64), metric)
-    refuse_undefined(distances.sum(), metric)
-    return prim_on_table(squareform(distances), tick)
+    return prim_through_scipy(X, metric, tick)
 
 
 def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
@@ -63,14 +58,14 @@ def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
     if len(first) == X.shape[0]:
         return _span_distinct(X, kind, tick)
     distinct = X.take(first, axis=0) if isinstance(X, np.ndarray) else X[first]
-    edges, index = _span_distinct(distinct, kind, tick)
+    edges, lookup = _span_distinct(distinct, kind, tick)
     originals = first[inverse]
     copies = np.flatnonzero(originals != np.arange(len(originals)))
     parts = [
         make_edges(np.zeros(len(copies)), originals[copies], copies),
         make_edges(edges.lengths, *(first[rows] for rows in rows_of(edges.pairs))),
     ]
-    return Spanned(join_edges(parts), index and Bunch(tree=index.tree, rows=first))
+    return Spanned(join_edges(parts), lookup and Bunch(tree=lookup.tree, rows=first))
 
 
 def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
@@ -79,8 +74,8 @@ def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
     if X.shape[1] == 1 and kind not in (MISMATCHES, RELATIVE):
         return Spanned(_chain(dense_rows(X, slice(None)).ravel(), kind))
     search = make_own_search(X, kind, LIST_LENGTH)
-    index = Bunch(tree=tuple(search.tree), rows=None) if isinstance(search, TreeSearch) else None
-    return Spanned(boruvka_tree(search, tick), index)
+    lookup = Bunch(tree=tuple(search.tree), rows=None) if isinstance(search, TreeSearch) else None
+    return Spanned(boruvka_tree(search, tick), lookup)
 
 
 def _chain(values: np.ndarray, kind: int) -> Edges:

@@ -79,7 +79,7 @@ def test_float32_is_measured_in_float64(n_features):
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_several_tiles(layout, monkeypatch):
-    monkeypatch.setattr(screen, "_TILE_POINTS", 100)
+    monkeypatch.setattr(screen, "_TILE_POINTS", 40)
     monkeypatch.setattr(screen, "_TILE_QUERIES", 64)
     monkeypatch.setattr(shortlists, "_BLOCK_ROWS", 50)
     check(mostly_zero(333), 7, layout=layout)

@@ -128,7 +128,7 @@ def test_large_grid_with_half_its_rows_copies():
 
 @pytest.mark.parametrize("metric", ["braycurtis", "jensenshannon", *BOOLEAN_METRICS])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_counts_beyond_the_size_of_a_table(metric, layout, monkeypatch):
+def test_counts_that_stay_sparse(metric, layout, monkeypatch):
     monkeypatch.setattr(spanning, "TABLE_VALUES", 0)
     X = np.random.default_rng(0).poisson(0.4, (60, 25)) + np.eye(25)[np.arange(60) % 25]
     if metric == "dice":
@@ -138,6 +138,8 @@ def test_counts_beyond_the_size_of_a_table(metric, layout, monkeypatch):
 
 def test_callable_metric():
     X = clumps(0, 30, 2)
+    with pytest.raises(ValueError, match="negative distances"):
+        heights(X, lambda a, b: -a @ b)
     assert_allclose(heights(X, lambda a, b: np.abs(a - b).sum()), heights(X, "l1"))
 
 

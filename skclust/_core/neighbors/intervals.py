@@ -34,6 +34,7 @@ from skclust._core.vectors import (
     store,
 )
 
+_COMMON = 1 / 8  # A feature that more than this share of sparse rows have is quicker dense.
 _LARGEST_NORM = 1e36  # Sums of a few of these stay finite in float32.
 _UNDERFLOW = 1e-30  # Covers all that float32 can lose near zero.
 
@@ -48,42 +49,65 @@ class Estimates(NamedTuple):
     squared_scale: float  # Takes exact costs to the units of the estimates.
 
 
-class Rounding:
+class DenseRounding:
     """Takes rows near the origin, to unit scale and to float32, and multiplies them."""
 
-    def __init__(self, X: Points, tile_points: int) -> None:
-        self._is_dense = isinstance(X, np.ndarray)
-        if self._is_dense:
-            self._origin, self.scale = frame_of(X, X)
-            n_terms = X.shape[1]
-        else:
-            self.scale = unit_scale(np.abs(X.data).max(initial=0), X.dtype)
-            n_terms = int(np.diff(X.indptr).max())
-        self.error = (n_terms + 16) * float(np.finfo(np.float32).eps)
+    def __init__(self, X: np.ndarray, tile_points: int) -> None:
+        origin, self.scale = frame_of(X, X)
+        self._origin, self.error = origin.astype(np.float64), _error_of_sum(X.shape[1])
         rounded, self.norms = self.round(X)
-        tiles = [rounded[at : at + tile_points].T for at in range(0, X.shape[0], tile_points)]
-        self._tiles = tiles if self._is_dense else [kernel_rows(tile.tocsr()) for tile in tiles]
+        self._tiles = [rounded[at : at + tile_points].T for at in range(0, len(X), tile_points)]
 
-    def round(self, X: Points) -> tuple[Points, np.ndarray]:
+    def round(self, X: np.ndarray) -> tuple[Any, np.ndarray]:
         """Return the rounded rows and their squared norms."""
-        with np.errstate(over="ignore"):
-            if self._is_dense:
-                rounded = np.empty(X.shape, np.float32)
-                _shift_and_scale(X, self._origin.astype(np.float64), self.scale, rounded)
-                norms = np.einsum("ij,ij->i", rounded, rounded)
-            else:
-                values = (X.data.astype(np.float64) * self.scale).astype(np.float32)
-                rounded = sparse.csr_array((values, X.indices, X.indptr), X.shape)
-                norms = sparse.csr_array((values**2, X.indices, X.indptr), X.shape).sum(axis=1)
-        return rounded, np.where(norms < _LARGEST_NORM, norms, np.float32(np.nan))
+        rounded = np.empty(X.shape, np.float32)
+        _shift_and_scale(X, self._origin, self.scale, rounded)
+        return rounded, _trusted(np.einsum("ij,ij->i", rounded, rounded))
 
-    def multiply(self, rounded: Points, tile: int, out: np.ndarray) -> None:
+    @np.errstate(all="ignore")  # Rows that overflow have NaN norms.
+    def multiply(self, rounded: Any, tile: int, out: np.ndarray) -> None:
         """Write the products of some rounded rows with a tile of the points."""
-        if self._is_dense:
-            with np.errstate(all="ignore"):  # Rows that overflow have NaN norms.
-                np.matmul(rounded, self._tiles[tile], out=out)
-        else:
-            _sparse_products(kernel_rows(rounded), self._tiles[tile], out)
+        np.matmul(rounded, self._tiles[tile], out=out)
+
+
+class SparseRounding:
+    """The same for sparse rows: common features go through BLAS, and the rest through an index."""
+
+    def __init__(self, X: Points, tile_points: int) -> None:
+        self.scale = unit_scale(np.abs(X.data).max(initial=0), X.dtype)
+        self.error = _error_of_sum(int(np.diff(X.indptr).max()))
+        self._is_common = np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0]
+        (common, rare), self.norms = self.round(X)
+        spans = [slice(at, at + tile_points) for at in range(0, X.shape[0], tile_points)]
+        self._tiles = [(common[span].T, kernel_rows(rare[span].T.tocsr())) for span in spans]
+
+    @np.errstate(over="ignore")
+    def round(self, X: Points) -> tuple[Any, np.ndarray]:
+        """Return the rounded rows, as their common and rare features, and their squared norms."""
+        values = X.data.astype(np.float64) * self.scale
+        rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+        norms = np.bincount(rows, values**2, X.shape[0]).astype(np.float32)
+        rare = sparse.csr_array((values, X.indices, X.indptr), X.shape, np.float32, copy=True)
+        common = rare[:, self._is_common].toarray()
+        rare.data[self._is_common[X.indices]] = 0
+        rare.eliminate_zeros()
+        return (common, rare), _trusted(norms)
+
+    @np.errstate(all="ignore")
+    def multiply(self, rounded: Any, tile: int, out: np.ndarray) -> None:
+        """Write the products of some rounded rows with a tile of the points."""
+        (common, rare), (common_columns, rare_columns) = rounded, self._tiles[tile]
+        np.matmul(common, common_columns, out=out)
+        _add_sparse_products(kernel_rows(rare), rare_columns, out)
+
+
+def _error_of_sum(n_terms: int) -> float:
+    """Bound the rounding of the rows, their norms and a product of this many terms."""
+    return (n_terms + 16) * float(np.finfo(np.float32).eps)
+
+
+def _trusted(norms: np.ndarray) -> np.ndarray:
+    return np.where(norms < _LARGEST_NORM, norms, np.float32(np.nan))
 
 
 @kernel
@@ -94,10 +118,8 @@ def _shift_and_scale(X: np.ndarray, origin: np.ndarray, scale: float, out: np.nd
 
 
 @kernel
-def _sparse_products(queries: Rows, columns: Rows, out: np.ndarray) -> None:
+def _add_sparse_products(queries: Rows, columns: Rows, out: np.ndarray) -> None:
     for query in range(len(out)):
-        for point in range(out.shape[1]):
-            out[query, point] = 0
         for entry in range(queries.indptr[query], queries.indptr[query + 1]):
             feature, value = queries.indices[entry], queries.data[entry]
             for at in range(

@@ -1,5 +1,10 @@
-"""Bray-Curtis and the boolean metrics, which all follow from sum |a - b| and sum |a + b|."""
+"""Metrics that divide one sum over the features by another.
 
+Bray-Curtis and the boolean metrics all follow from sum |a - b| and sum |a + b|. Jensen-Shannon
+has a divergence in place of the first.
+"""
+
+import math
 from functools import cache
 from typing import Any
 
@@ -14,22 +19,51 @@ from skclust._core.vectors import (
     DOUBLE_LANES,
     absolute,
     aligned_zeros,
+    convert,
     load,
+    maximum,
+    multiply_add,
+    reinterpret,
     round_up,
     select,
     splat,
+    square_root,
     store,
 )
 
 STEP = 2 * DOUBLE_LANES  # Distances are written this many at a time.
-_NAMES = ("braycurtis", "dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
-_BRAY_CURTIS, _DICE, _JACCARD, _ROGERS_TANIMOTO, _RUSSELL_RAO, _SOKAL_SNEATH, _YULE = range(7)
+_NAMES = (
+    "braycurtis",
+    "dice",
+    "jaccard",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+    "jensenshannon",
+)
+(
+    _BRAY_CURTIS,
+    _DICE,
+    _JACCARD,
+    _ROGERS_TANIMOTO,
+    _RUSSELL_RAO,
+    _SOKAL_SNEATH,
+    _YULE,
+    _JENSEN_SHANNON,
+) = range(8)
+_LOG_2 = math.log(2)
+_ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
+_EXPONENT_ONE = 1 << 52
 
 
 def ratio_formula(metric: Any, *tables: Points) -> int | None:
     """Return the number of the formula that gives SciPy's distances on these rows, if one does."""
     if metric not in _NAMES:
         return None
+    if metric == "jensenshannon":
+        are_counts = all(X.min() >= 0 and X.sum(axis=1).all() for X in tables)
+        return _JENSEN_SHANNON if are_counts else None
     values = (X.data if sparse.issparse(X) else X for X in tables)
     if metric == "braycurtis" or _reads_truth(metric) or all((v == (v != 0)).all() for v in values):
         return _NAMES.index(metric)
@@ -47,28 +81,36 @@ def _reads_truth(metric: str) -> bool:
 
 def ratio_rows(X: Points, formula: int) -> Rows:
     """Return float64 rows for ``measure_row``. Dense ones are transposed, to fill the lanes."""
+    values = (X.data if sparse.issparse(X) else X.T).astype(np.float64, copy=False)
+    if formula == _JENSEN_SHANNON:
+        totals = X.astype(np.float64, copy=False).sum(axis=1)
+        values = values / (totals.repeat(np.diff(X.indptr)) if sparse.issparse(X) else totals)
+    elif formula != _BRAY_CURTIS:
+        values = (values != 0).astype(np.float64)
     if sparse.issparse(X):
-        data = X.data if formula == _BRAY_CURTIS else X.data != 0
-        return kernel_rows(X)._replace(data=data.astype(np.float64))
+        return kernel_rows(X)._replace(data=values)
     columns = aligned_zeros((X.shape[1], round_up(len(X), STEP)), np.float64)
-    columns[:, : len(X)] = X.T if formula == _BRAY_CURTIS else X.T != 0
+    columns[:, : len(X)] = values
     return columns
 
 
 def ratio_table(A: Points, B: Points, formula: int) -> np.ndarray:
-    """Return the distances between the rows of two sparse matrices."""
-    table = np.empty((A.shape[0], round_up(B.shape[0], STEP)))
-    scratch, order = np.zeros(A.shape[1]), np.arange(max(A.shape[0], B.shape[0]))
-    _fill_table(ratio_rows(A, formula), ratio_rows(B, formula), order, formula, scratch, table)
-    return table[:, : B.shape[0]]
+    """Return the distances from each row of ``A`` to each row of ``B``."""
+    if sparse.issparse(A) or sparse.issparse(B):
+        A, B = sparse.csr_array(A), sparse.csr_array(B)
+    n_rows, count = A.shape[0], B.shape[0]
+    table, order = np.empty((n_rows, round_up(count, STEP))), np.arange(max(n_rows, count))
+    rows, targets = ratio_rows(A, formula), ratio_rows(B, formula)
+    _fill_table(rows, targets, count, order, formula, np.zeros(A.shape[1]), table)
+    return table[:, :count]
 
 
 @kernel
 def _fill_table(
-    A: Rows, B: Rows, order: np.ndarray, formula: int, scratch: np.ndarray, table: np.ndarray
+    A: Rows, B: Rows, count: int, order: Any, formula: int, scratch: Any, table: np.ndarray
 ) -> None:
     for row in range(len(table)):
-        measure_row(A, row, B, len(B.indptr) - 1, order, formula, scratch, table[row])
+        measure_row(A, row, B, count, order, formula, scratch, table[row])
 
 
 def _measure_dense_row(
@@ -82,7 +124,7 @@ def _measure_dense_row(
         apart = together = splat(0.0, STEP)
         for feature in range(len(B)):
             values = load(B, (feature, first), STEP)
-            apart += absolute(values - scratch[feature])
+            apart += _gap(formula, values, splat(scratch[feature], STEP))
             together += absolute(values + scratch[feature])
         store(out, first, _ratio(formula, apart, together, size, len(B)))
 
@@ -100,11 +142,12 @@ def measure_row(
         scratch[A.indices[entry]] = A.data[entry]
         size += abs(A.data[entry])
     for position in range(count):
-        apart = together = met = 0.0
+        apart, together, met = splat(0.0, 1), 0.0, 0.0
         row = order[position]
         for stored in range(np.uint64(B.indptr[row]), np.uint64(B.indptr[row + 1])):
             a, b = scratch[np.uint32(B.indices[stored])], B.data[stored]
-            apart, together, met = apart + abs(a - b), together + abs(a + b), met + abs(a)
+            apart += _gap(formula, splat(a, 1), splat(b, 1))
+            together, met = together + abs(a + b), met + abs(a)
         unmet = splat(max(size - met, 0.0), 1)
         store(out, position, _ratio(formula, unmet + apart, unmet + together, size, len(scratch)))
     for entry in entries:
@@ -112,10 +155,34 @@ def measure_row(
 
 
 @subkernel
+def _gap(formula: int, a: Any, b: Any) -> Any:
+    """Return one feature's part of the first sum, which is ``|a|`` where ``b`` is zero."""
+    if formula != _JENSEN_SHANNON:
+        return absolute(a - b)
+    mean = (a + b) * 0.5
+    return select(a != b, a * _log2(a / mean) + b * _log2(b / mean), 0.0)
+
+
+@subkernel
+def _log2(values: Any) -> Any:
+    """Return logarithms from the exponent and the series of artanh; a finite number for zero."""
+    bits = reinterpret(values, np.int64)
+    exponents = (bits - _ROOT_HALF_BITS) & -_EXPONENT_ONE
+    near_one = reinterpret(bits - exponents, np.float64)
+    ratio = (near_one - 1) / (near_one + 1)  # At most 0.172, so ten terms give every digit.
+    series = ratio * 0
+    for odd in range(19, 0, -2):
+        series = multiply_add(series, ratio * ratio, 2 / _LOG_2 / odd)
+    return multiply_add(series, ratio, convert(exponents, np.float64) / _EXPONENT_ONE)
+
+
+@subkernel
 def _ratio(formula: int, apart: Any, together: Any, size: float, n_features: int) -> Any:
     """Return distances from the two sums. ``size`` is the sum of the first row."""
     if formula <= _DICE:  # Dice is Bray-Curtis on booleans.
         return apart / together
+    if formula == _JENSEN_SHANNON:
+        return square_root(maximum(apart, 0.0) * (_LOG_2 / 2))
     both = (together - apart) * 0.5
     if formula == _JACCARD:
         return select(apart > 0, apart / (apart + both), 0.0)

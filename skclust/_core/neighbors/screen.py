@@ -15,8 +15,14 @@ from skclust._core.neighbors.costs import (
     blank_lists,
     make_keys,
 )
-from skclust._core.neighbors.intervals import Estimates, Rounding, measure_candidates
+from skclust._core.neighbors.intervals import (
+    DenseRounding,
+    Estimates,
+    SparseRounding,
+    measure_candidates,
+)
 from skclust._core.neighbors.shortlists import search_shortlists
+from skclust._core.progress import Tick, no_tick
 from skclust._core.rows import (
     dense_rows,
     kernel_rows,
@@ -31,6 +37,7 @@ from skclust._core.vectors import (
 
 _TILE_QUERIES = 512  # GEMM packs the points anew for each tile, so a tile must not be short.
 _TILE_POINTS = 4096
+_SPARSE_STRETCH = 3
 _QUERIES_WORTH_PRODUCTS = 5
 
 
@@ -43,15 +50,17 @@ class ScreenedSearch:
         self._kind, self._is_dense = kind, isinstance(X, np.ndarray)
         self._groups = np.arange(n_rows, dtype=np.int32)
         self._is_screened = kind == SQUARES and n_queries >= _QUERIES_WORTH_PRODUCTS
-        n_tiles = -(-n_rows // _TILE_POINTS)
+        # Each tile adds measurements, which are slow for sparse rows, so theirs are longer.
+        stretch = 1 if self._is_dense else _SPARSE_STRETCH
+        n_tiles = -(-n_rows // (_TILE_POINTS * stretch))
         self._tile_points = round_up(-(-n_rows // n_tiles), LANES)
         values_per_nanosecond = (50 if self._is_dense else 20) if self._is_screened else 1
         self.nanoseconds_per_query = n_rows * (10 + values_per_row(X)) / values_per_nanosecond
         self.least_queries = _TILE_QUERIES // 2 if self._is_screened else 1
 
     @cached_property
-    def _rounding(self) -> Rounding:
-        return Rounding(self.points, self._tile_points)
+    def _rounding(self) -> DenseRounding | SparseRounding:
+        return (DenseRounding if self._is_dense else SparseRounding)(self.points, self._tile_points)
 
     def set_groups(self, groups: np.ndarray) -> None:
         """Give each position a group. Queries find no point of their own group."""
@@ -61,17 +70,18 @@ class ScreenedSearch:
         """Return the order in which these queries are searched fastest."""
         return np.arange(queries.shape[0])
 
-    def own_search(self, k: int) -> OwnSearch:
+    def own_search(self, k: int, tick: Tick = no_tick) -> OwnSearch:
         """Prepare to list each point's neighbours among the others. Here that is all the work."""
         rows = np.arange(len(self.keys))
         lists = Found(np.full((len(rows), k), np.inf), np.full((len(rows), k), NOT_FOUND))
         if self._is_dense and self._is_screened:
-            rows = search_shortlists(self.points, lists)
+            rows = search_shortlists(self.points, lists, tick)
 
         def search_chunk(start: int, stop: int) -> None:
             some, found = rows[start:stop], blank_lists(stop - start, k)
             self.search(self.points, some, some, NO_LIMITS, found)
             lists.costs[some], lists.keys[some] = found
+            tick()
 
         def copy_out(start: int, stop: int, found: Found) -> None:
             found.costs[:], found.keys[:] = lists.costs[start:stop], lists.keys[start:stop]

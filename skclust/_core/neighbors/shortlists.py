@@ -12,6 +12,7 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.neighbors.costs import SQUARES, Found, insert_point, pair_cost
+from skclust._core.progress import Tick
 from skclust._core.quantized import (
     EXPANSION_ROUNDING,
     ROWS_AT_ONCE,
@@ -63,7 +64,7 @@ class _Shortlists(NamedTuple):
     worst: np.ndarray  # The last column of the bounds, contiguous.
 
 
-def search_shortlists(X: np.ndarray, found: Found) -> np.ndarray:
+def search_shortlists(X: np.ndarray, found: Found, tick: Tick) -> np.ndarray:
     """Fill the lists, which start empty. Return the rows left unsettled by ties or close calls."""
     frame = frame_of(X, X)
     rounded = _round_rows(X, frame)
@@ -74,6 +75,7 @@ def search_shortlists(X: np.ndarray, found: Found) -> np.ndarray:
     rows = np.arange(n_padded)
     for tasks in _rounds(n_padded):
         map_tasks(lambda blocks: _offer_pairs(rounded, rows, *blocks, lists), tasks)
+        tick()
     is_settled, to_bound = np.empty(len(X), bool), frame.scale**2 / (1 - _SHARE)
     map_chunks(
         lambda start, stop: _measure(X, start, stop, lists, to_bound, found, is_settled),

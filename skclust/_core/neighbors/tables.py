@@ -1,4 +1,4 @@
-"""Tables of all distances through SciPy, for tiny inputs and for metrics that are not compiled."""
+"""Tables of all distances, for tiny inputs and for metrics under which no search can prune."""
 
 import math
 from collections.abc import Iterator
@@ -36,10 +36,10 @@ def cost_table(A: Points, B: Points, kind: int) -> np.ndarray:
 
 def distance_table(A: Points, B: Points, metric: Any) -> np.ndarray:
     """Return ``cdist(A, B)`` for dense or sparse rows, and refuse undefined distances."""
-    if not (sparse.issparse(A) or sparse.issparse(B)):
+    if (formula := ratio_formula(metric, A, B)) is not None:
+        table = ratio_table(A, B, formula)
+    elif not (sparse.issparse(A) or sparse.issparse(B)):
         table = cdist(A, B, metric)
-    elif (formula := ratio_formula(metric, A, B)) is not None:
-        table = ratio_table(sparse.csr_array(A), sparse.csr_array(B), formula)
     else:
         table = np.empty((A.shape[0], B.shape[0]))
         for rows, a in _dense_tiles(A):

@@ -18,6 +18,7 @@ from skclust._core.neighbors.tree import (
     Tree,
     sort_into_leaves,
 )
+from skclust._core.progress import Tick, no_tick
 from skclust._core.rows import dense_rows
 from skclust._core.validation import Points
 from skclust._core.vectors import (
@@ -55,11 +56,12 @@ class TreeSearch:
             return np.arange(n_queries)
         return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
 
-    def own_search(self, k: int) -> OwnSearch:
+    def own_search(self, k: int, tick: Tick = no_tick) -> OwnSearch:
         """Prepare to list each point's neighbours among the others."""
 
         def search_run(start: int, stop: int, found: Found) -> None:
             self._search(self.points[start:stop], self.keys[start:stop], NO_LIMITS, found)
+            tick()
 
         return search_run
 
