@@ -6,6 +6,7 @@ distance that is small beside the norms, so those are taken again by direct diff
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,7 @@ from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,
+    add_square,
     aligned_empty,
     aligned_zeros,
     convert,
@@ -27,6 +29,7 @@ from skclust._core.vectors import (
     lowest_bit,
     mask_bits,
     multiply_add,
+    prefetch,
     round_up,
     splat,
     store_first,
@@ -36,6 +39,7 @@ from skclust._core.vectors import (
 MAX_FUSED_FEATURES = 24  # GEMM wins above this.
 TILE_VALUES = 1 << 16  # A tile's rows, and its distances, each stay in the level 2 cache.
 # The expansion is trusted down to this share of the norms: five digits in float32, ten in float64.
+_NOTHING = np.empty(0)
 _TRUSTED_SHARE = {4: 1e-2, 8: 1e-5}
 
 
@@ -74,10 +78,19 @@ def squared_distances(
     return out
 
 
+class Tile(NamedTuple):
+    """Some rows' squared distances to the targets."""
+
+    first: int
+    distances: np.ndarray
+    centered: np.ndarray  # The rows less the origin, if they are dense and wide,
+    norms: np.ndarray  # and their squared lengths.
+
+
 class Targets:
     """Dense points, laid out for measuring from rows with the layout and width of ``X``."""
 
-    def __init__(self, Y: np.ndarray, X: Points) -> None:
+    def __init__(self, Y: np.ndarray, X: Points, origin: np.ndarray | None = None) -> None:
         self.dtype = np.promote_types(X.dtype, Y.dtype)
         self.points = np.ascontiguousarray(Y, self.dtype)
         n_targets, n_features = Y.shape
@@ -85,42 +98,60 @@ class Targets:
         self.nanoseconds_per_row = (n_targets + LANES) * (width + 60) * self.dtype.itemsize / 500
         self._is_dense = isinstance(X, np.ndarray)
         self._is_fused = self._is_dense and n_features <= MAX_FUSED_FEATURES
-        # GEMM packs the targets anew for each tile, so a tile must not be too short.
-        self.tile_rows = max(64 if self._is_fused else 128, TILE_VALUES // int(n_targets + width))
+        self.stripe_rows = stripe_rows(n_targets, n_features)
+        self.tile_rows = round_up(1 + TILE_VALUES // int(n_targets + width), self.stripe_rows)
         if self._is_dense and not self._is_fused:
-            self._origin = typical_row(self.points)
-            self._centered, self._norms = _center(self.points, self._origin)
+            self._origin = (typical_row(Y) if origin is None else origin).astype(self.dtype)
+            centered, self._norms = _center(self.points, self._origin)
+            self._columns = centered.T if n_targets < LANES else np.ascontiguousarray(centered.T)
         else:
             self._columns = aligned_zeros((n_features, round_up(n_targets, LANES)), self.dtype)
             self._columns[:, :n_targets] = Y.T
             if not self._is_dense:
-                self._norms = np.vecdot(self.points, self.points)
+                self._norms = np.einsum("ij,ij->i", self.points, self.points)
 
-    def tiles(self, X: Points, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each tile's first row and squared distances, in one buffer, on this thread."""
+    def tiles(self, X: Points, start: int, stop: int) -> Iterator[Tile]:
+        """Measure a range of rows on this thread. Each tile overwrites the last."""
         buffer = aligned_empty((min(self.tile_rows, stop - start), len(self.points)), self.dtype)
         for first in range(start, stop, self.tile_rows):
-            tile = buffer[: stop - first]
-            self.fill(X, first, tile)
-            yield first, tile
+            yield self.fill(X, first, buffer[: stop - first])
 
-    def fill(self, X: Points, start: int, out: np.ndarray) -> None:
+    def fill(self, X: Points, start: int, out: np.ndarray) -> Tile:
         """Write the squared distances from ``len(out)`` rows of ``X``, on this thread."""
         if self._is_fused:
             _fused_distances(X, start, self._columns, out)
-            return
+            return Tile(start, out, _NOTHING, _NOTHING)
         if self._is_dense:
             centered, norms = _center(X[start : start + len(out)], self._origin)
-            np.matmul(centered, self._centered.T, out=out)
+            for rows, products in zip(*(stripes(a, self.stripe_rows) for a in (centered, out))):
+                np.matmul(rows, self._columns, out=products)
         else:
-            norms = np.empty(len(out), self.dtype)
+            centered, norms = _NOTHING, np.empty(len(out), self.dtype)
             _sparse_products(kernel_rows(X), start, self._columns, out, norms)
         trusted = _TRUSTED_SHARE[self.dtype.itemsize]
         _expand(kernel_rows(X), start, norms, self.points, self._norms, trusted, out)
+        return Tile(start, out, centered, norms)
+
+
+def stripe_rows(n_targets: int, n_features: int) -> int:
+    """Return how many rows to give BLAS at once.
+
+    OpenBLAS skips packing below a million multiply-adds, which can double its speed. Above that
+    it packs the targets at each call, so many rows should share the cost.
+    """
+    fitting = 10**6 // (n_targets * n_features) // 16 * 16
+    return min(fitting, 128) if fitting >= 32 else 256
+
+
+def stripes(rows: np.ndarray, height: int) -> list[np.ndarray]:
+    """View C-ordered rows as a stack of whole stripes and a stack of the rest, for ``matmul``."""
+    whole, width = len(rows) // height * height, rows.shape[1]
+    stacks = rows[:whole].reshape(-1, height, width), rows[None, whole:]
+    return [stack for stack in stacks if stack.size]
 
 
 def _center(X: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    centered, norms = np.empty(X.shape, origin.dtype), np.empty(len(X), origin.dtype)
+    centered, norms = aligned_empty(X.shape, origin.dtype), np.empty(len(X), origin.dtype)
     _subtract_and_square(X, origin, centered, norms)
     return centered, norms
 
@@ -136,36 +167,45 @@ def _subtract_and_square(
             values = convert(load_first(X, (row, at), LANES, left), origin.dtype)
             values -= load_first(origin, at, LANES, left)
             store_first(centered, (row, at), values, left)
-            total = multiply_add(values, values, total)
+            total = add_square(values, total)
         norms[row] = sum_lanes(total)
 
 
 @kernel
 def _fused_distances(X: np.ndarray, start: int, columns: np.ndarray, out: np.ndarray) -> None:
-    n_rows, n_targets = out.shape
-    for row in range(n_rows):
-        for at in range(0, n_targets, LANES):
-            total = splat(out.dtype.type(0), LANES)
+    lanes, (n_rows, n_targets) = lanes_of(out), out.shape
+    for row in range(0, n_rows, 4):
+        # Four rows share each load of the targets. A last few rows are simply measured again.
+        r0, r1 = row, min(row + 1, n_rows - 1)
+        r2, r3 = min(row + 2, n_rows - 1), min(row + 3, n_rows - 1)
+        for at in range(0, n_targets, lanes):
+            t0 = t1 = t2 = t3 = splat(out.dtype.type(0), lanes)
             for feature in range(len(columns)):
-                gap = load(columns, (feature, at), LANES) - X[start + row, feature]
-                total = multiply_add(gap, gap, total)
-            store_first(out, (row, at), total, n_targets - at)
+                column = load(columns, (feature, at), lanes)
+                t0 = add_square(column - element(X, (start + r0, feature)), t0)
+                t1 = add_square(column - element(X, (start + r1, feature)), t1)
+                t2 = add_square(column - element(X, (start + r2, feature)), t2)
+                t3 = add_square(column - element(X, (start + r3, feature)), t3)
+            for line, total in ((r0, t0), (r1, t1), (r2, t2), (r3, t3)):
+                store_first(out, (line, at), total, n_targets - at)
 
 
 @kernel
 def _sparse_products(
     X: Rows, start: int, columns: np.ndarray, out: np.ndarray, norms: np.ndarray
 ) -> None:
-    n_rows, n_targets = out.shape
+    lanes, (n_rows, n_targets) = lanes_of(out), out.shape
     for row in range(n_rows):
         norm, entries = 0.0, range(X.indptr[start + row], X.indptr[start + row + 1])
         for entry in entries:
-            norm += np.float64(X.data[entry]) * X.data[entry]
+            norm += np.float64(element(X.data, entry)) * element(X.data, entry)
+            for at in range(0, min(n_targets, 4 * lanes), lanes):
+                prefetch(columns, (element(X.indices, entry), at))
         norms[row] = norm
-        for at in range(0, n_targets, LANES):
-            total = splat(out.dtype.type(0), LANES)
+        for at in range(0, n_targets, lanes):
+            total = splat(out.dtype.type(0), lanes)
             for entry in entries:
-                column = load(columns, (element(X.indices, entry), at), LANES)
+                column = load(columns, (element(X.indices, entry), at), lanes)
                 total = multiply_add(column, element(X.data, entry), total)
             store_first(out, (row, at), total, n_targets - at)
 

@@ -14,6 +14,7 @@ from skclust._core.rows import spread_sample, typical_row
 from skclust._core.vectors import (
     LANES,
     absolute,
+    add_square,
     aligned_empty,
     convert,
     element,
@@ -110,7 +111,7 @@ def _round_rows(
             centered = load_first(X, (row, at), LANES, left) - load_first(origin, at, LANES, left)
             values = convert(centered * scale, np.float32)
             store(framed, at, values)
-            squares = multiply_add(values, values, squares)
+            squares = add_square(values, squares)
             largest = maximum(largest, absolute(values))
         length = math.sqrt(sum_lanes(squares))
         if not length < 1 / UNDERFLOW:
@@ -122,7 +123,7 @@ def _round_rows(
             values = load(framed, at, LANES)
             rounded = round_lanes(values * (np.float32(1) / step))
             residual = multiply_add(rounded, -step, values)
-            residuals = multiply_add(residual, residual, residuals)
+            residuals = add_square(residual, residuals)
             code = convert(rounded, np.int32)
             code_squares += code * code
             store(codes, (row, at), convert(code, np.int16))

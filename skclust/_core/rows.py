@@ -8,11 +8,12 @@ from numba import types
 from numba.extending import overload
 from scipy import sparse
 
-from skclust._core.compilation import Compiled
+from skclust._core.compilation import Compiled, kernel
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,
     LANES,
+    add_square,
     convert,
     element,
     lanes_of,
@@ -26,6 +27,7 @@ from skclust._core.vectors import (
 )
 
 _ORIGIN_SAMPLE = 15
+_NORM_LANES = 2 * LANES
 _PREFETCHED_VALUES = 256  # Further into a row, the processor's own prefetching has caught on.
 _TRUSTED_SHARE = 1e-3  # A difference of squares this far below them still has 13 digits.
 
@@ -85,17 +87,11 @@ def by_layout(dense: Compiled) -> Callable[[Compiled], Compiled]:
 
 
 def _dense_squared_distance(X: Rows, row: int, Y: np.ndarray, target: int) -> float:
-    n_features = X.shape[1]
-    whole = n_features - n_features % LANES
     total = splat(0.0, LANES)
-    for at in range(0, whole, LANES):
-        gap = convert(load(X, (row, at), LANES), np.float64)
-        gap -= convert(load(Y, (target, at), LANES), np.float64)
-        total = multiply_add(gap, gap, total)
-    if whole < n_features:
-        gap = convert(load_first(X, (row, whole), LANES, n_features - whole), np.float64)
-        gap -= convert(load_first(Y, (target, whole), LANES, n_features - whole), np.float64)
-        total = multiply_add(gap, gap, total)
+    for at in range(0, X.shape[1], LANES):
+        gap = convert(load_first(X, (row, at), LANES, X.shape[1] - at), np.float64)
+        gap -= convert(load_first(Y, (target, at), LANES, X.shape[1] - at), np.float64)
+        total = add_square(gap, total)
     return sum_lanes(total)
 
 
@@ -109,7 +105,7 @@ def squared_distance(X: Rows, row: int, Y: np.ndarray, target: int) -> float:
         stop = X.indices[entry] if entry < X.indptr[row + 1] else Y.shape[1]
         for at in range(start, stop, LANES):  # The zeros before this entry.
             gap = convert(load_first(Y, (target, at), LANES, stop - at), np.float64)
-            total = multiply_add(gap, gap, total)
+            total = add_square(gap, total)
         if stop < Y.shape[1]:
             difference = np.float64(Y[target, stop]) - X.data[entry]
             at_entries += difference * difference
@@ -134,8 +130,22 @@ def distance_by_norm(X: Rows, row: int, Y: np.ndarray, norms: np.ndarray, target
 
 
 def norms_for(X: Points, Y: np.ndarray) -> np.ndarray:
-    """Return the squared norms of float64 targets, if the rows of ``X`` need them."""
-    return np.empty(0) if isinstance(X, np.ndarray) else np.einsum("ij,ij->i", Y, Y)
+    """Return the squared norms of the targets in float64, if the rows of ``X`` need them."""
+    if isinstance(X, np.ndarray):
+        return np.empty(0)
+    norms = np.empty(len(Y))
+    _measure_norms(Y, norms)
+    return norms
+
+
+@kernel
+def _measure_norms(Y: np.ndarray, norms: np.ndarray) -> None:
+    for row in range(len(Y)):
+        total = splat(0.0, _NORM_LANES)
+        for at in range(0, Y.shape[1], _NORM_LANES):
+            values = load_first(Y, (row, at), _NORM_LANES, Y.shape[1] - at)
+            total = add_square(convert(values, np.float64), total)
+        norms[row] = sum_lanes(total)
 
 
 def _dense_add_row(
@@ -150,7 +160,7 @@ def _dense_add_row(
         store(
             sums, (target, at), multiply_add(values, weight, load(sums, (target, at), DOUBLE_LANES))
         )
-        squares = multiply_add(values, values, squares)
+        squares = add_square(values, squares)
     total = sum_lanes(squares) if whole else 0.0
     for feature in range(whole, n_features):  # A masked store would stall the next row's load.
         value = element(X, (row, feature)) - element(origin, feature)

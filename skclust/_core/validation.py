@@ -44,6 +44,8 @@ def check_features(estimator: Any, X: Any, n_features: int, *, reset: bool) -> N
             estimator.n_features_in_ = n_features
         if estimator.n_features_in_ == n_features:
             return
+    if is_dask(X) and hasattr(X, "columns"):
+        X = X._meta  # scikit-learn reads names from a pandas frame, but not from Dask's.
     validate_data(estimator, X, y="no_validation", reset=reset, skip_check_array=True)
 
 

@@ -289,6 +289,28 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_primitive
+def add_square(_: Any, vector: Any, total: Any) -> Any:
+    """Return ``vector * vector + total``."""
+    return _lane_wise(
+        (vector, total), lambda builder, a, c: _llvm_function("fmuladd")(builder, a, a, c)
+    )
+
+
+@_primitive
+def add_products(_: Any, a: Any, b: Any, total: Any) -> Any:
+    """Add the products of two long vectors into a short one, a piece at a time."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        result = values[2]
+        for at in range(0, a.lanes, total.lanes):
+            pieces = [shuffle(builder, value, range(at, at + total.lanes)) for value in values[:2]]
+            result = _llvm_function("fmuladd")(builder, *pieces, result)
+        return result
+
+    return total(a, b, total), emit
+
+
+@_primitive
 def square_root(_: Any, vector: Any) -> Any:
     """Return each lane's square root."""
     return _lane_wise((vector,), _llvm_function("sqrt"))

@@ -36,8 +36,8 @@ def greedy_seeds(sample: Sample, n_seeds: int, trials: int, rng: np.random.Gener
     closest = squared_distances(X, dense_rows(X, seeds))[:, 0].astype(np.float64)
     while len(seeds) < n_seeds and (potentials := weights * closest).any():
         # Early seeds change the distances most, so early rounds are short.
-        n_wanted = min(n_seeds - len(seeds), len(seeds) + 1, _MAX_CANDIDATES // trials)
-        candidates = _draw(potentials, n_wanted * trials, rng)
+        n_wanted = min(n_seeds - len(seeds), len(seeds), _MAX_CANDIDATES // trials)
+        candidates = _draw(potentials, max(n_wanted, 2) * trials, rng)
         distances = squared_distances(X, dense_rows(X, candidates))
         gains = np.zeros(round_up(len(candidates), DOUBLE_LANES))
         picks = np.empty(n_wanted, np.intp)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.distances import squared_distances
 from skclust.kmeans.cosine import unit_centers
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd
+from skclust.kmeans.merging import Merge, cheapest_merges, ward_cost
 from skclust.kmeans.nearest import assigned_distances, nearest_centers
 from skclust.kmeans.partition import origin_of
 from skclust.kmeans.totals import Tally, Totals
@@ -32,9 +32,8 @@ class _Splits(NamedTuple):
 
 class _Swap(NamedTuple):
     split: int
-    freed: int
-    absorber: int
-    promise: float  # The split's gain over the merge's cost.
+    merge: Merge
+    is_sure: bool  # The split gains more than the merge costs.
 
 
 def refine(
@@ -57,9 +56,9 @@ def _proposals(blocks: Blocks, best: Clustering, rng: np.random.Generator) -> It
     centers = best.centers.astype(np.float64)
     splits = _split_clusters(blocks, centers, best.labels, rng)
     swaps = _disjoint_swaps(centers, splits)
-    if sure := [swap for swap in swaps if swap.promise > 1]:
+    if sure := [swap for swap in swaps if swap.is_sure]:
         yield _swapped(centers, splits, sure)
-    for swap in islice((swap for swap in swaps if _LEAST_PROMISE < swap.promise <= 1), _GAMBLES):
+    for swap in islice((swap for swap in swaps if not swap.is_sure), _GAMBLES):
         yield _swapped(centers, splits, [swap])
 
 
@@ -81,42 +80,31 @@ def _split_clusters(
         totals = blocks.summarise(halve, Totals.merge)
         halves = totals.means(origin, halves)
     left, right = totals.weights[::2], totals.weights[1::2]
-    gains = _ward_cost(left, right, ((halves[::2] - halves[1::2]) ** 2).sum(axis=1))
+    gains = ward_cost(left, right, ((halves[::2] - halves[1::2]) ** 2).sum(axis=1))
     return _Splits(halves.reshape(n_clusters, 2, n_features), gains, left + right)
 
 
 def _disjoint_swaps(centers: np.ndarray, splits: _Splits) -> list[_Swap]:
     """Pair the best splits with the cheapest merges, using no cluster twice."""
-    weights = splits.weights
-    costs = _ward_cost(weights[:, None], weights, squared_distances(centers, centers))
-    np.fill_diagonal(costs, np.inf)
-    absorbers, merge_costs = costs.argmin(axis=1).tolist(), costs.min(axis=1)
-    merges = [(freed, absorbers[freed]) for freed in merge_costs.argsort(kind="stable").tolist()]
-    swaps: list[_Swap] = []
     used: set[int] = set()
+    merges = cheapest_merges(centers, splits.weights, used)
+    swaps = []
     for split in (-splits.gains).argsort(kind="stable").tolist():
-        merge = next((pair for pair in merges if split not in pair and used.isdisjoint(pair)), None)
-        if split in used or merge is None:
+        if split in used:
             continue
-        gain, cost = float(splits.gains[split]), float(merge_costs[merge[0]])
-        if gain <= _LEAST_PROMISE * cost:
+        used.add(split)
+        merge, gain = next(merges, None), splits.gains[split]
+        if merge is None or gain <= _LEAST_PROMISE * merge.cost:
             break
-        swaps.append(_Swap(split, *merge, gain / cost if cost else np.inf))
-        used.update((split, *merge))
+        swaps.append(_Swap(split, merge, is_sure=gain > merge.cost))
     return swaps
 
 
-def _ward_cost(a: np.ndarray, b: np.ndarray, squared_gaps: np.ndarray) -> np.ndarray:
-    """Return the inertia added by joining clusters of weights ``a`` and ``b``."""
-    return a / np.maximum(a + b, np.finfo(float).tiny) * b * squared_gaps
-
-
 def _swapped(centers: np.ndarray, splits: _Splits, swaps: list[_Swap]) -> np.ndarray:
-    moved = centers.copy()
-    for split, freed, absorber, _ in swaps:
-        share = splits.weights[freed] / (splits.weights[[freed, absorber]].sum() or 1)
-        moved[absorber] += share * (centers[freed] - centers[absorber])
-        moved[[split, freed]] = splits.halves[split]
+    moved, weights = centers.copy(), splits.weights.copy()
+    for split, merge, _ in swaps:
+        merge.apply(moved, weights)
+        moved[[split, merge.lighter]] = splits.halves[split]
     return moved
 
 

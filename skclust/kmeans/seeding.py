@@ -1,13 +1,15 @@
 """Starting centres: k-means++, random rows, or the means of a random partition."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.rows import dense_rows
+from skclust._core.rows import dense_rows, typical_row
 from skclust.kmeans.greedy import greedy_seeds
+from skclust.kmeans.merging import cheapest_merges
 from skclust.kmeans.nearest import assigned_distances, nearest_centers
 from skclust.kmeans.partition import origin_of
 from skclust.kmeans.sampling import Importance, Sample, Sampler
@@ -17,6 +19,7 @@ METHODS = ("k-means++", "random", "random-partition")
 
 _TRIALS = 8
 _ROUGH_TRIALS = 2
+_SPARE_SEEDS = 1 / 8
 _MIN_SAMPLE = 2048
 _SAMPLE_PER_CLUSTER = 24
 
@@ -74,7 +77,23 @@ def _kmeans_plus_plus(sampler: Sampler, n_clusters: int, rng: np.random.Generato
     if not sample.is_complete:
         rough = greedy_seeds(sample, n_clusters, _ROUGH_TRIALS, rng)
         sample = sampler.draw(size, rng, _sensitivity(sample, rough))
-    return greedy_seeds(sample, n_clusters, _TRIALS, rng)
+    n_seeds = n_clusters + 1 + int(_SPARE_SEEDS * n_clusters)
+    return _drop_spares(sample, greedy_seeds(sample, n_seeds, _TRIALS, rng), n_clusters)
+
+
+def _drop_spares(sample: Sample, seeds: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Keep the seeds that matter most. Early ones were chosen blind, and some prove redundant."""
+    tally = Tally(Block(sample.X, sample.weights), typical_row(sample.X).astype(float), len(seeds))
+    totals = tally.update(nearest_centers(sample.X, seeds))
+    means, weights = totals.means(tally.origin, seeds), totals.weights
+    kept = np.arange(len(seeds))
+    while (n_spare := len(kept) - n_clusters) > 0:
+        is_kept = np.ones(len(kept), bool)
+        for merge in list(islice(cheapest_merges(means, weights, set()), (n_spare + 1) // 2)):
+            merge.apply(means, weights)
+            is_kept[merge.lighter] = False
+        kept, means, weights = kept[is_kept], means[is_kept], weights[is_kept]
+    return seeds[kept]
 
 
 def _sample_size(n_clusters: int) -> int:

@@ -67,7 +67,7 @@ def free_energy(blocks: Blocks, centers: np.ndarray, temperature: float) -> floa
 
         def chunk_energy(start: int, stop: int) -> float:
             energy = 0.0
-            for first, distances in targets.tiles(block.X, start, stop):
+            for first, distances, _, _ in targets.tiles(block.X, start, stop):
                 terms = soften(distances, temperature)
                 np.log(terms[1], out=terms[1])
                 if block.weights is not None:

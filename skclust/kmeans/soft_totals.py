@@ -1,106 +1,219 @@
-"""The sums of one soft step: memberships times rows, never more than a tile of them."""
+"""The sums of one soft step: memberships times rows, never more than a tile of them.
 
+Sums are laid out as (term, cluster). A row's terms are its offset from the origin, then one, then
+its squared offset.
+"""
+
+from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from skclust._core.blocks import Block
-from skclust._core.compilation import kernel
-from skclust._core.distances import Targets
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.distances import MAX_FUSED_FEATURES, Targets, stripes
 from skclust._core.rows import Rows, kernel_rows, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.vectors import (
     DOUBLE_LANES,
+    add_products,
+    add_square,
+    aligned_zeros,
     convert,
-    lanes_of,
+    element,
     load,
     load_first,
+    local_array,
+    minimum,
     multiply_add,
+    power_of_two,
+    prefetch,
     round_up,
     splat,
     store,
-    store_first,
     sum_lanes,
 )
-from skclust.kmeans.softmax import soften
+from skclust.kmeans.softmax import sharpness_at, soften
 from skclust.kmeans.totals import ROWS_PER_SUM, Totals, kernel_weights, weight_of
+
+ChunkSums = Callable[[int, int], np.ndarray]
+
+_TILE = 4 * DOUBLE_LANES
+_TILE_VALUES = _TILE * (MAX_FUSED_FEATURES + 2)
 
 
 def soft_totals(
     block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
 ) -> Totals:
     """Sum the rows into every cluster, by their memberships."""
-    X, weights = block.X, kernel_weights(block)
-    n_clusters, n_features = centers.shape
-    targets = Targets(centers.astype(X.dtype, copy=False), X)
-    unit = weights.max(initial=0) or 1.0  # float32 could not hold every weight.
-
-    def sum_dense(start: int, stop: int) -> np.ndarray:
-        sums = np.zeros((n_features + 2, n_clusters))
-        terms = np.empty((min(targets.tile_rows, stop - start), n_features + 2), X.dtype)
-        for first, shares in targets.tiles(X, start, stop):
-            soften(shares, temperature)
-            _weighted_terms(X, weights, unit, origin, first, terms[: len(shares)])
-            sums += terms[: len(shares)].T @ shares
-        return sums * unit
-
-    def sum_sparse(start: int, stop: int) -> np.ndarray:
-        sums = np.zeros((n_features + 2, round_up(n_clusters, DOUBLE_LANES)))
-        for first, shares in targets.tiles(X, start, stop):
-            soften(shares, temperature)
-            _add_sparse_rows(kernel_rows(X), weights, first, shares, sums)
-        return sums[:, :n_clusters]
-
-    sum_chunk = sum_dense if isinstance(X, np.ndarray) else sum_sparse
+    X, (n_clusters, n_features) = block.X, centers.shape
+    if not isinstance(X, np.ndarray):
+        method = _sparse_sums
+    else:
+        method = _narrow_sums if n_features <= MAX_FUSED_FEATURES else _wide_sums
+    cost = n_clusters * (0.5 + values_per_row(X) / 20)
     min_rows = int(ROWS_PER_SUM * n_features / values_per_row(X) * max(1, n_clusters / 8))
-    parts = map_chunks(sum_chunk, X.shape[0], 3 * targets.nanoseconds_per_row, min_rows)
+    parts = map_chunks(method(block, centers, origin, temperature), X.shape[0], cost, min_rows)
     sums = reduce(np.add, parts).T
     return Totals(np.ascontiguousarray(sums[:, :-2]), np.ascontiguousarray(sums[:, -2:]))
 
 
+def _narrow_sums(
+    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
+) -> ChunkSums:
+    """One fused kernel, with rows in the lanes: a matrix product this thin would crawl."""
+    arguments = kernel_weights(block), origin, centers - origin, sharpness_at(temperature, float)
+
+    def chunk_sums(start: int, stop: int) -> np.ndarray:
+        # Each cluster's line has a tile of costs, then a vector of partial sums for each term.
+        lines = aligned_zeros((len(centers), _TILE + (len(origin) + 2) * DOUBLE_LANES), float)
+        sums = np.empty((len(origin) + 2, len(centers)))
+        _add_narrow_rows(block.X, start, stop, *arguments, lines, sums)
+        return sums
+
+    return chunk_sums
+
+
+def _wide_sums(
+    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
+) -> ChunkSums:
+    X, weights = block.X, block.weights
+    targets = Targets(centers.astype(X.dtype, copy=False), X, origin)
+    unit = 1.0 if weights is None else weights.max() or 1.0  # float32 cannot hold every weight.
+
+    def chunk_sums(start: int, stop: int) -> np.ndarray:
+        sums = np.zeros((len(centers), len(origin) + 2))
+        for first, shares, rows, norms in targets.tiles(X, start, stop):
+            soften(shares, temperature)
+            if weights is not None:
+                shares *= weights[first : first + len(shares), None] / unit
+            for left, right in zip(*(stripes(a, targets.stripe_rows) for a in (shares, rows))):
+                for product in left.mT @ right:
+                    sums[:, :-2] += product
+            sums[:, -2] += np.ones_like(norms) @ shares
+            sums[:, -1] += norms @ shares
+        return sums.T * unit
+
+    return chunk_sums
+
+
+def _sparse_sums(
+    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
+) -> ChunkSums:
+    X, weights = block.X, kernel_weights(block)
+    targets = Targets(centers.astype(X.dtype, copy=False), X)
+
+    def chunk_sums(start: int, stop: int) -> np.ndarray:
+        sums = aligned_zeros((len(origin) + 2, round_up(len(centers), DOUBLE_LANES)), float)
+        for first, shares, _, norms in targets.tiles(X, start, stop):
+            soften(shares, temperature)
+            _add_sparse_rows(kernel_rows(X), weights, first, shares, norms, sums)
+        return sums[:, : len(centers)]
+
+    return chunk_sums
+
+
 @kernel
-def _weighted_terms(
+def _add_narrow_rows(
     X: np.ndarray,
+    start: int,
+    stop: int,
     weights: np.ndarray,
-    unit: float,
     origin: np.ndarray,
-    first: int,
-    terms: np.ndarray,
+    centers: np.ndarray,
+    sharpness: float,
+    lines: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Write each row's weight times: its offset from the origin, one, and its squared offset."""
-    lanes, n_features = lanes_of(X), X.shape[1]
-    for row in range(len(terms)):
-        weight = weight_of(weights, first + row) / unit
-        squares = splat(X.dtype.type(0), lanes)
-        for at in range(0, n_features, lanes):
-            left = n_features - at
-            offset = load_first(X, (first + row, at), lanes, left)
-            offset -= convert(load_first(origin, at, lanes, left), X.dtype)
-            store_first(terms, (row, at), offset * weight, left)
-            squares = multiply_add(offset, offset, squares)
-        terms[row, n_features] = weight
-        terms[row, n_features + 1] = weight * sum_lanes(squares)
+    n_clusters, n_features = centers.shape
+    terms = local_array(_TILE_VALUES, np.float64)
+    for first in range(start, stop, _TILE):
+        for lane in range(_TILE):
+            terms[n_features * _TILE + lane] = (
+                weight_of(weights, first + lane) if first + lane < stop else 0
+            )
+        for feature in range(n_features):
+            for lane in range(_TILE):
+                terms[feature * _TILE + lane] = (
+                    element(X, (min(first + lane, stop - 1), feature)) - origin[feature]
+                )
+        total = _tile_factors(terms, centers, sharpness, lines)
+        scale, norm = load(terms, n_features * _TILE, _TILE) / total, splat(0.0, _TILE)
+        for feature in range(n_features):
+            values = load(terms, feature * _TILE, _TILE)
+            store(terms, feature * _TILE, values * scale)
+            norm = add_square(values, norm)
+        store(terms, n_features * _TILE, scale)
+        store(terms, (n_features + 1) * _TILE, scale * norm)
+        _add_tile(terms, n_features + 2, lines)
+    for cluster in range(n_clusters):
+        for term in range(n_features + 2):
+            partial_sums = load(lines, (cluster, _TILE + term * DOUBLE_LANES), DOUBLE_LANES)
+            sums[term, cluster] = sum_lanes(partial_sums)
+
+
+@subkernel
+def _tile_factors(
+    terms: np.ndarray, centers: np.ndarray, sharpness: float, lines: np.ndarray
+) -> Any:
+    """Write each cluster's ``exp((least - cost) / T)`` for a tile of rows; return their sum."""
+    least, total = splat(np.inf, _TILE), splat(0.0, _TILE)
+    for cluster in range(len(centers)):
+        cost = splat(0.0, _TILE)
+        for feature in range(centers.shape[1]):
+            gap = load(terms, feature * _TILE, _TILE) - element(centers, (cluster, feature))
+            cost = add_square(gap, cost)
+        store(lines, (cluster, 0), cost)
+        least = minimum(least, cost)
+    for cluster in range(len(centers)):
+        factor = power_of_two((least - load(lines, (cluster, 0), _TILE)) * sharpness * sharpness)
+        store(lines, (cluster, 0), factor)
+        total += factor
+    return total
+
+
+@subkernel
+def _add_tile(terms: np.ndarray, n_terms: int, lines: np.ndarray) -> None:
+    for cluster in range(len(lines)):
+        factors = load(lines, (cluster, 0), _TILE)
+        for term in range(n_terms):
+            place = cluster, _TILE + term * DOUBLE_LANES
+            store(
+                lines,
+                place,
+                add_products(
+                    factors, load(terms, term * _TILE, _TILE), load(lines, place, DOUBLE_LANES)
+                ),
+            )
 
 
 @kernel
 def _add_sparse_rows(
-    X: Rows, weights: np.ndarray, first: int, shares: np.ndarray, sums: np.ndarray
+    X: Rows,
+    weights: np.ndarray,
+    first: int,
+    shares: np.ndarray,
+    norms: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     n_features, n_clusters = len(sums) - 2, shares.shape[1]
-    for row in range(first, first + len(shares)):
+    for row in range(len(shares)):
+        entries = range(X.indptr[first + row], X.indptr[first + row + 1])
+        for entry in entries:
+            for at in range(0, min(n_clusters, _TILE), DOUBLE_LANES):
+                prefetch(sums, (element(X.indices, entry), at))
         for at in range(0, n_clusters, DOUBLE_LANES):
-            share = convert(
-                load_first(shares, (row - first, at), DOUBLE_LANES, n_clusters - at), np.float64
-            )
-            share *= weight_of(weights, row)
-            square = 0.0
-            for entry in range(X.indptr[row], X.indptr[row + 1]):
-                value, place = np.float64(X.data[entry]), (X.indices[entry], at)
-                store(sums, place, multiply_add(share, value, load(sums, place, DOUBLE_LANES)))
-                square += value * value
-            for line, factor in ((n_features, 1.0), (n_features + 1, square)):
-                store(
-                    sums,
-                    (line, at),
-                    multiply_add(share, factor, load(sums, (line, at), DOUBLE_LANES)),
+            share = load_first(shares, (row, at), DOUBLE_LANES, n_clusters - at)
+            weighted = convert(share, np.float64) * weight_of(weights, first + row)
+            for entry in entries:
+                _add_multiple(
+                    sums, (element(X.indices, entry), at), weighted, element(X.data, entry)
                 )
+            _add_multiple(sums, (n_features, at), weighted, 1.0)
+            _add_multiple(sums, (n_features + 1, at), weighted, norms[row])
+
+
+@subkernel
+def _add_multiple(sums: np.ndarray, place: tuple[int, int], vector: Any, factor: float) -> None:
+    store(sums, place, multiply_add(vector, factor, load(sums, place, DOUBLE_LANES)))

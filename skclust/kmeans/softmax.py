@@ -76,11 +76,15 @@ def soften(costs: np.ndarray, temperature: float) -> np.ndarray:
 
     Return the rows' least costs, and their sums of ``exp((least - cost) / T)``.
     """
-    # The kernel multiplies by this twice, as 1 / T itself may overflow.
-    sharpness = (temperature * math.log(2)) ** -0.5 if temperature > 0 else math.inf
     summaries = np.empty((2, len(costs)))
-    _soften(costs, min(sharpness, float(np.finfo(costs.dtype).max)), summaries[0], summaries[1])
+    _soften(costs, sharpness_at(temperature, costs.dtype), summaries[0], summaries[1])
     return summaries
+
+
+def sharpness_at(temperature: float, dtype: Any) -> float:
+    """Return ``s`` such that ``exp(x / T)`` is ``2 ** (x * s * s)``; ``1 / T`` may overflow."""
+    sharpness = (temperature * math.log(2)) ** -0.5 if temperature > 0 else math.inf
+    return min(sharpness, float(np.finfo(dtype).max))
 
 
 @kernel

@@ -57,18 +57,21 @@ class Assignment:
 
 def nearest_centers(X: Points, centers: np.ndarray) -> np.ndarray:
     """Return each row's nearest centre, the lowest among ties."""
-    centers = np.ascontiguousarray(centers, np.float64)
+    # Converting wide centres would cost more than labelling a few rows.
+    dtype = centers.dtype if _is_few(X) else np.float64
+    centers = np.ascontiguousarray(centers, dtype)
     return Assignment(X, centers, reused=False).update(centers)
+
+
+def _is_few(X: Points) -> bool:
+    return X.shape[0] * values_per_row(X) < _PREPARATION_ROWS * X.shape[1]
 
 
 def choose_search(X: Points, centers: np.ndarray) -> Search:
     """Pick the quickest search for the shape. All give the same labels."""
     n_rows, n_features = X.shape
     direct = DirectSearch(X, centers)
-    if (
-        n_rows * direct.nanoseconds_per_row < _PREPARATION_NANOSECONDS
-        or n_rows * values_per_row(X) < _PREPARATION_ROWS * n_features
-    ):
+    if n_rows * direct.nanoseconds_per_row < _PREPARATION_NANOSECONDS or _is_few(X):
         return direct
     if not isinstance(X, np.ndarray):
         return SparseSearch(X, centers)

@@ -13,6 +13,7 @@ from skclust._core.quantized import EPSILON, UNDERFLOW, frame_of
 from skclust._core.vectors import (
     DOUBLE_LANES,
     LANES,
+    add_square,
     aligned_empty,
     convert,
     count_true,
@@ -187,7 +188,7 @@ def _measure_tile(
     norm = splat(np.float32(0), _TILE)
     for feature in range(n_features):
         values = load(batch, feature * _STRIDE + first, _TILE)
-        norm = multiply_add(values, values, norm)
+        norm = add_square(values, norm)
     # Each step rounds by at most (|x| + |c|)^2, which is within 6 |x|^2 + 3 |x - c|^2.
     share = 3 * (n_features + 4) * EPSILON
     floor = norm * (2 * share) + UNDERFLOW**2
@@ -209,7 +210,7 @@ def _measure_exactly(
         distance = splat(0.0, DOUBLE_LANES)
         for feature in range(X.shape[1]):
             gap = load(centers.columns, (feature, at), DOUBLE_LANES) - X[row, feature]
-            distance = multiply_add(gap, gap, distance)
+            distance = add_square(gap, distance)
         store(distances, at, distance)
         second, least = minimum(maximum(least, distance), second), minimum(distance, least)
     best, label = min_lanes(least), 0
