@@ -2,7 +2,7 @@
 
 In each round, components take their least edges to other components. The lists give candidate
 edges, and a list's last cost is a floor under its point's other edges. A point is in doubt, and
-is searched again, only if that floor is within its component's least candidate. Any component
+is searched again, only if that floor is under its component's least candidate. Any component
 may wait for a round, and the tree is still the minimum one.
 """
 
@@ -34,7 +34,9 @@ _STALLED = 0.6  # Rounds from the lists alone end when this share of the compone
 def boruvka_tree(search: Search, tick: Tick) -> Edges:
     """Return the minimum spanning tree of two or more rows, with costs for lengths."""
     n_rows = len(search.keys)
-    forest = Forest(0, search.keys, np.empty(n_rows, np.int64), np.empty(n_rows))
+    forest = Forest(
+        0, search.keys, np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows, np.int64)
+    )
     taken: list[Edges] = []
     candidates, sizes = _grow_locally(search, forest, taken, tick)
     while len(sizes) > 1:
@@ -61,7 +63,7 @@ def _grow_locally(
     def grow(start: int, stop: int) -> tuple[np.ndarray, Candidates, np.ndarray]:
         part, lists = forest.part(start, stop), blank_lists(stop - start, k)
         own_search(start, stop, lists)
-        part.floors[:] = lists.costs[:, -1]
+        part.floors[:], part.floor_keys[:] = lists.costs[:, -1], lists.keys[:, -1]
         listed = Candidates(
             np.arange(start, stop).repeat(k), lists.keys.ravel(), lists.costs.ravel()
         )
@@ -91,13 +93,13 @@ def _merge_while_certain(
 
 def _doubtful(part: Forest, offers: Offers) -> np.ndarray:
     points = np.empty(len(part.keys), np.int64)
-    return points[: find_doubtful(part, offers.costs, points)]
+    return points[: find_doubtful(part, offers, points)]
 
 
 def _search_again(
     search: Search, forest: Forest, points: np.ndarray, limits: np.ndarray, tick: Tick
 ) -> Candidates:
-    """Find these points' least foreign edges within their components' limits, and raise floors.
+    """Find these points' least foreign edges within their components' limits, as new floors.
 
     The threads lower ``limits`` as they find edges. A missed update only leaves a looser limit.
     """
@@ -107,7 +109,7 @@ def _search_again(
         rows, found = points[start:stop], blank_lists(stop - start, 1)
         search.search(search.points, rows, forest.components.take(rows), limits, found)
         costs, keys = found.costs[:, 0], found.keys[:, 0]
-        forest.floors[rows] = np.maximum(forest.floors.take(rows), costs)
+        forest.floors[rows], forest.floor_keys[rows] = costs, keys
         hits = np.flatnonzero(keys != NOT_FOUND)
         tick()
         return Candidates(rows[hits], keys[hits], costs[hits])

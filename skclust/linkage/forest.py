@@ -17,7 +17,9 @@ class Forest(NamedTuple):
     start: int
     keys: np.ndarray
     components: np.ndarray
-    floors: np.ndarray  # No foreign edge of a point costs less, other than its candidates.
+    # A point's foreign edges are all candidates, up to and including this cost and key.
+    floors: np.ndarray
+    floor_keys: np.ndarray
 
     def part(self, start: int, stop: int) -> "Forest":
         """Return a view of some of the positions."""
@@ -81,12 +83,16 @@ def _offer(forest: Forest, candidates: Candidates, offers: Offers) -> None:
 
 
 @kernel
-def find_doubtful(forest: Forest, costs: np.ndarray, out: np.ndarray) -> int:
-    """List the points that might beat their component's cost with an edge not yet found."""
+def find_doubtful(forest: Forest, offers: Offers, out: np.ndarray) -> int:
+    """List the points that might beat their component's offer with an edge not yet found."""
     count = 0
     for point in range(len(forest.floors)):
         out[np.uint64(count)] = forest.start + point
-        count += forest.floors[point] <= costs[np.uint64(forest.components[point])]
+        own = np.uint64(forest.components[point])
+        count += forest.floors[point] < offers.costs[own]
+        if forest.floors[point] == offers.costs[own] and forest.floor_keys[point] != NOT_FOUND:
+            pair = pack(forest.keys[point] >> ROW_SHIFT, forest.floor_keys[point] >> ROW_SHIFT)
+            count += pair < offers.pairs[own]
     return count
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.neighbors.costs import (
+    MAGNITUDES,
+    MISMATCHES,
     NOT_FOUND,
     SQUARES,
     Found,
@@ -171,10 +173,7 @@ def _scan(
     points, stop = tree.points, tree.nodes[node, STOP]
     four = local_array(_FOUR_PACKETS, np.float64)
     for at in range(tree.nodes[node, START], stop, 4):
-        if kind == SQUARES:
-            a, b, c, d = _four_costs(points, at, stop, SQUARES, lanes)
-        else:
-            a, b, c, d = _four_costs(points, at, stop, kind, lanes)
+        a, b, c, d = _four_costs(points, at, stop, kind, lanes)
         worst = load(lists.costs, (len(lists.costs) - 1, 0), PACKET)
         if not mask_bits(minimum(minimum(a, b), minimum(c, d)) <= worst):
             continue
@@ -190,6 +189,17 @@ def _scan(
 @subkernel
 def _four_costs(points: np.ndarray, at: int, stop: int, kind: int, lanes: np.ndarray) -> Any:
     """Return the lanes' costs to four points. Four at a time hide the latency of the sums."""
+    if kind == SQUARES:
+        return _four_sums(points, at, stop, SQUARES, lanes)
+    if kind == MAGNITUDES:
+        return _four_sums(points, at, stop, MAGNITUDES, lanes)
+    if kind == MISMATCHES:
+        return _four_sums(points, at, stop, MISMATCHES, lanes)
+    return _four_sums(points, at, stop, kind, lanes)
+
+
+@subkernel
+def _four_sums(points: np.ndarray, at: int, stop: int, kind: int, lanes: np.ndarray) -> Any:
     p, q = np.uint64(at), np.uint64(min(at + 1, stop - 1))
     r, s = np.uint64(min(at + 2, stop - 1)), np.uint64(min(at + 3, stop - 1))
     a = b = c = d = splat(0.0, PACKET)

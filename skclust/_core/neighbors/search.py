@@ -21,7 +21,6 @@ from skclust._core.neighbors.screen import ScreenedSearch
 from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, distance_table, is_tiny
 from skclust._core.neighbors.tree import Tree, build_tree, single_leaf
 from skclust._core.neighbors.tree_search import TreeSearch
-from skclust._core.rows import dense_rows
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, as_points
 
@@ -31,6 +30,7 @@ _MAX_TREE_FEATURES = 48  # Above this, products beat what a tree can prune.
 _PRODUCT_COST = 9  # A pair's int16 product takes as long as a scan of this many of its features.
 _QUERIES_WORTH_A_TREE = 200
 _ROWS_WORTH_A_PROBE = 2000
+_WIDE_ROWS_WORTH_A_PROBE = 30_000
 _DENSE_ENOUGH = 4  # Sparse rows that store one value in this many are hardly smaller than dense.
 _NARROW = 16  # Nor are rows of this many features larger than their lists of neighbours.
 
@@ -94,14 +94,17 @@ def make_search(X: Points, kind: int, n_queries: int) -> Search:
 
 
 def make_own_search(X: Points, kind: int, k: int) -> Search:
-    """Prepare for the rows' own neighbours. Where the tree would prune little, do without it."""
+    """Prepare for the rows' own neighbours. Where either method may win, try the tree on a few."""
     n_rows, n_features = X.shape
-    search = make_search(X, kind, n_rows)
-    break_even = _PRODUCT_COST / n_features
-    is_in_doubt = kind == SQUARES and n_rows >= _ROWS_WORTH_A_PROBE and break_even < 1
-    if isinstance(search, TreeSearch) and is_in_doubt and search.scanned_share(k) > break_even:
-        return ScreenedSearch(dense_rows(X, slice(None)), kind, n_rows)
-    return search
+    is_wide = n_features > _MAX_TREE_FEATURES
+    is_worth_a_probe = n_rows >= (_WIDE_ROWS_WORTH_A_PROBE if is_wide else _ROWS_WORTH_A_PROBE)
+    if sparse.issparse(X) or kind != SQUARES or n_features <= _PRODUCT_COST or not is_worth_a_probe:
+        return make_search(X, kind, n_rows)
+    search = TreeSearch(build_tree(X.astype(np.float64, copy=False)), kind)
+    # A wide tree must win by far, since it prunes much less in a search between distant groups.
+    if search.scanned_share(k) * n_features < (1 if is_wide else _PRODUCT_COST):
+        return search
+    return ScreenedSearch(X, kind, n_rows)
 
 
 def nearest_in_tree(tree: Tree, kind: int, queries: Points) -> np.ndarray:
