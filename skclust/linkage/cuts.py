@@ -21,14 +21,7 @@ def cut_dendrogram(
 ) -> Cut:
     """Undo the highest merges of two sides with ``min_size`` rows, by count or by height."""
     heights = dendrogram.heights
-    lowest = 0 if threshold is None else int(np.searchsorted(heights, threshold))
-    if min_size == 1:
-        undone = np.arange(
-            lowest if n_clusters is None else len(heights) + 1 - n_clusters, len(heights)
-        )
-    else:
-        undone = lowest + np.flatnonzero(_smaller_sides(dendrogram, lowest) >= min_size)
-        undone = undone if n_clusters is None else undone[max(len(undone) + 1 - n_clusters, 0) :]
+    undone = _merges_to_undo(dendrogram, n_clusters, threshold, min_size)
     is_undone, labels = np.zeros(len(heights), bool), np.zeros(len(heights) + 1, np.intp)
     if len(undone) == 0:
         return Cut(labels, 1, np.inf)
@@ -39,12 +32,19 @@ def cut_dendrogram(
     return Cut(labels, len(undone) + 1, heights[undone[0]])
 
 
-def _smaller_sides(dendrogram: Dendrogram, lowest: int) -> np.ndarray:
-    sizes = dendrogram.sizes
-    one_side = np.concatenate([np.ones(len(sizes) + 1, sizes.dtype), sizes])[
-        dendrogram.children[lowest:, 0]
-    ]
-    return np.minimum(one_side, sizes[lowest:] - one_side)
+def _merges_to_undo(
+    dendrogram: Dendrogram, n_clusters: int | None, threshold: float | None, min_size: int
+) -> np.ndarray:
+    heights, sizes = dendrogram.heights, dendrogram.sizes
+    if min_size == 1:
+        n_undone = n_clusters - 1 if n_clusters else np.count_nonzero(heights >= threshold)
+        return np.arange(len(heights) - n_undone, len(heights))
+    node_sizes = np.concatenate([np.ones(len(sizes) + 1, sizes.dtype), sizes])
+    one_side = node_sizes[dendrogram.children[:, 0]]
+    splits = np.flatnonzero(np.minimum(one_side, sizes - one_side) >= min_size)
+    if n_clusters is None:
+        return splits[heights[splits] >= threshold]
+    return splits[max(len(splits) + 1 - n_clusters, 0) :]
 
 
 def _scikit_learn_numbers(

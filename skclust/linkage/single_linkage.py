@@ -134,9 +134,7 @@ class SingleLinkage(ClusterMixin, Estimator):
             self._rows = None if metric == "precomputed" else rows.copy() if rows is X else rows
             self._dendrogram = Bunch(**dendrogram._asdict())
             self.children_, self.distances_ = dendrogram.children, dendrogram.heights
-            self.n_connected_components_ = self.n_leaves_ - int(
-                self.distances_.searchsorted(np.inf)
-            )
+            self.n_connected_components_ = 1 + int(np.isinf(self.distances_).sum())
             self.labels_, self.n_clusters_, _ = self._cut(*level)
         return self
 

@@ -10,16 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.neighbors.costs import (
-    Found,
-    insert_point,
-    pair_cost,
-)
+from skclust._core.neighbors.costs import Found, insert_point, pair_cost
 from skclust._core.quantized import frame_of, unit_scale
-from skclust._core.rows import (
-    Rows,
-    kernel_rows,
-)
+from skclust._core.rows import Rows, kernel_rows
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,

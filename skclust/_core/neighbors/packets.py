@@ -18,14 +18,7 @@ from skclust._core.neighbors.costs import (
     add_term,
     precedes,
 )
-from skclust._core.neighbors.tree import (
-    AXIS,
-    LOWEST_KEY,
-    RIGHT,
-    START,
-    STOP,
-    Tree,
-)
+from skclust._core.neighbors.tree import AXIS, LOWEST_KEY, RIGHT, START, STOP, Tree
 from skclust._core.vectors import (
     DOUBLE_LANES,
     load,

@@ -1,7 +1,6 @@
 """Search wide or sparse rows, by measuring those that a cheaper estimate cannot rule out."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -23,17 +22,10 @@ from skclust._core.neighbors.intervals import (
 )
 from skclust._core.neighbors.shortlists import search_shortlists
 from skclust._core.progress import Tick, no_tick
-from skclust._core.rows import (
-    dense_rows,
-    kernel_rows,
-    values_per_row,
-)
+from skclust._core.rows import dense_rows, kernel_rows, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
-from skclust._core.vectors import (
-    LANES,
-    round_up,
-)
+from skclust._core.vectors import LANES, round_up
 
 _TILE_QUERIES = 512  # GEMM packs the points anew for each tile, so a tile must not be short.
 _TILE_POINTS = 4096
@@ -57,17 +49,22 @@ class ScreenedSearch:
         values_per_nanosecond = (50 if self._is_dense else 20) if self._is_screened else 1
         self.nanoseconds_per_query = n_rows * (10 + values_per_row(X)) / values_per_nanosecond
         self.least_queries = _TILE_QUERIES // 2 if self._is_screened else 1
+        self._rounding: DenseRounding | SparseRounding | None = None
 
-    @cached_property
-    def _rounding(self) -> DenseRounding | SparseRounding:
-        return (DenseRounding if self._is_dense else SparseRounding)(self.points, self._tile_points)
+    def _prepare_products(self) -> None:
+        """Round the points, once a search needs that, and before the threads start."""
+        if self._is_screened and self._rounding is None:
+            rounding = DenseRounding if self._is_dense else SparseRounding
+            self._rounding = rounding(self.points, self._tile_points)
 
     def set_groups(self, groups: np.ndarray) -> None:
         """Give each position a group. Queries find no point of their own group."""
         self._groups = groups.astype(np.int32)
+        self._prepare_products()
 
     def arrange(self, queries: Points) -> np.ndarray:
-        """Return the order in which these queries are searched fastest."""
+        """Prepare for these queries, and return the order in which to search them."""
+        self._prepare_products()
         return np.arange(queries.shape[0])
 
     def own_search(self, k: int, tick: Tick = no_tick) -> OwnSearch:
@@ -76,6 +73,8 @@ class ScreenedSearch:
         lists = Found(np.full((len(rows), k), np.inf), np.full((len(rows), k), NOT_FOUND))
         if self._is_dense and self._is_screened:
             rows = search_shortlists(self.points, lists, tick)
+        if len(rows):
+            self._prepare_products()
 
         def search_chunk(start: int, stop: int) -> None:
             some, found = rows[start:stop], blank_lists(stop - start, k)
@@ -110,21 +109,17 @@ class ScreenedSearch:
 
     def _estimates(self, queries: Points) -> Iterator[tuple[slice, Estimates]]:
         """Yield each tile of points with its intervals, which the next tile overwrites."""
-        n_queries, n_rows = queries.shape[0], len(self.keys)
-        if not self._is_screened:
-            unknown = np.full(max(n_queries, n_rows), np.nan, np.float32)
+        n_queries, n_rows, rounding = queries.shape[0], len(self.keys), self._rounding
+        if rounding is None:  # NaN norms give no intervals, so every point is measured.
+            norms = point_norms = np.full(max(n_queries, n_rows), np.nan, np.float32)
+            error, scale = 0.0, 1.0
         else:
-            rounded, norms = self._rounding.round(queries)
+            rounded, norms = rounding.round(queries)
+            point_norms, error, scale = rounding.norms, rounding.error, rounding.scale
         buffer = np.empty(n_queries * self._tile_points, np.float32)
         for tile, start in enumerate(range(0, n_rows, self._tile_points)):
             span = slice(start, min(start + self._tile_points, n_rows))
             products = buffer[: n_queries * (span.stop - start)].reshape(n_queries, -1)
-            if not self._is_screened:
-                yield span, Estimates(products, unknown, unknown[span], 0.0, 1.0)
-                continue
-            rounding = self._rounding
-            rounding.multiply(rounded, tile, products)
-            yield (
-                span,
-                Estimates(products, norms, rounding.norms[span], rounding.error, rounding.scale**2),
-            )
+            if rounding is not None:
+                rounding.multiply(rounded, tile, products)
+            yield span, Estimates(products, norms, point_norms[span], error, scale**2)
