@@ -80,7 +80,16 @@ def renumber(graph: Graph, order: np.ndarray) -> Graph:
     """Return the graph whose node ``i`` is ``order[i]``."""
     positions = np.empty(graph.n_nodes, np.uint32)
     positions[order] = np.arange(graph.n_nodes)
-    return contract(graph, positions, graph.n_nodes)
+    sizes = np.diff(graph.starts)[order]
+    renumbered = Graph(
+        np.append(np.uint64(0), np.cumsum(sizes)),
+        np.empty_like(graph.neighbors),
+        np.empty_like(graph.weights),
+        graph.links[order],
+        graph.masses[order],
+    )
+    _copy_rows(graph, graph.starts[order], positions, renumbered)
+    return renumbered
 
 
 def section(graph: Graph, start: int, stop: int) -> Graph:
@@ -159,6 +168,15 @@ def _sum_edges(
             link += coarse_weights[place]
             sums[coarse_neighbors[place]] = 0.0
         coarse_starts[group + 1], links[group] = end, link
+
+
+@kernel
+def _copy_rows(graph: Graph, old_starts: np.ndarray, positions: np.ndarray, out: Graph) -> None:
+    for node in range(len(old_starts)):
+        for edge in range(out.starts[node], out.starts[node + 1]):
+            old = old_starts[node] + (edge - out.starts[node])
+            out.neighbors[edge] = positions[graph.neighbors[old]]
+            out.weights[edge] = graph.weights[old]
 
 
 @kernel

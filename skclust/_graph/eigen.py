@@ -45,7 +45,7 @@ def laplacian_spectrum(
     if laplacian == "unnormalized":
         graph = graph._replace(masses=counts.copy())
     else:  # An isolated node has eigenvalue 0 at any mass.
-        graph = graph._replace(masses=np.where(degrees > 0, degrees, counts))
+        graph = graph._replace(masses=np.where(degrees > 0, degrees, 1.0))
     order, components = _components_by_size(graph, counts)
     with single_threaded_blas():
         values, vectors = _eigenpairs(graph, order, np.bincount(components), n_pairs, tolerance)

@@ -79,11 +79,11 @@ def multilevel_eigenpairs(graph: Graph, n_wanted: int, width: int, tolerance: fl
     hierarchy = coarsen(graph, max(COARSEST_NODES, 2 * n_anchors), n_anchors)
     values, vectors = direct_eigenpairs(hierarchy.graphs[-1], hierarchy.graphs[-1].n_nodes)
     multigrid = Multigrid(hierarchy, values, vectors, width)
-    for level, groups in reversed(list(enumerate(hierarchy.groups))):
+    pairs = Eigenpairs(values[:width], vectors[:, :width])
+    for level in reversed(range(len(hierarchy.groups))):
         effort = (COARSE_TOLERANCE, COARSE_STEPS) if level else (tolerance, MAX_STEPS)
-        start = np.ascontiguousarray(vectors[:, :width]).take(groups, axis=0)
-        values, vectors = lobpcg(multigrid, level, start, n_wanted, *effort)
-    return Eigenpairs(values[:n_wanted], vectors[:, :n_wanted])
+        pairs = lobpcg(multigrid, level, pairs, n_wanted, *effort)
+    return Eigenpairs(pairs.values[:n_wanted], pairs.vectors[:, :n_wanted])
 
 
 def _without_constant(graph: Graph, pairs: Eigenpairs) -> Eigenpairs:

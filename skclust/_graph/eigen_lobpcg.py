@@ -17,8 +17,8 @@ from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
 
 # A unit direction whose new part has a smaller squared length than this is rounding noise.
 DEPENDENT = 1e-8
-# How far from orthonormal the basis may stray before new directions are projected explicitly.
-MOST_DRIFT = 1e-8
+# How far from orthonormal the basis starts, and may stray at the tightest and loosest tolerance.
+FIRST_DRIFT, DRIFT_LIMITS = 1e-15, (1e-8, 1e-5)
 # Rounding hides eigenvalues below this share of the largest diagonal entry of M^-1 L.
 RESOLUTION = 1e-14
 # The preconditioner's shift, as a share of the last wanted eigenvalue. Without one it would
@@ -37,22 +37,22 @@ class Eigenpairs(NamedTuple):
 def lobpcg(
     multigrid: Multigrid,
     level: int,
-    start: np.ndarray,
+    coarse: Eigenpairs,
     n_wanted: int,
     tolerance: float,
     max_steps: int,
 ) -> Eigenpairs:
-    """Improve a block until its first `n_wanted` values have a relative error of `tolerance`."""
+    """Improve the next level's pairs until `n_wanted` values are within a relative `tolerance`."""
     graph, residuals = multigrid.graphs[level], multigrid.sources[level]
     floor = RESOLUTION * np.max(graph.links / graph.masses)
-    space = _SearchSpace(graph, start.shape[1])
-    values = space.extend(start)
+    values, most_drift = coarse.values, float(np.clip(tolerance / 100, *DRIFT_LIMITS))
+    space = _SearchSpace(graph, coarse, multigrid.groups[level])
     for _ in range(max_steps):
         space.write_residuals(values, residuals)
         directions = multigrid.solve(level, SHIFT * abs(values[n_wanted - 1]) + floor)
         # With a preconditioner near the inverse, this is about what each value can still fall.
         errors = np.abs(np.einsum("ij,ij->j", residuals, directions))
-        values = space.extend(directions)
+        values = space.extend(directions, most_drift)
         if np.all((errors <= tolerance * values + floor)[:n_wanted]):
             break
     return Eigenpairs(values, space.basis[:, : space.width])
@@ -61,11 +61,13 @@ def lobpcg(
 class _SearchSpace:
     """The three parts side by side. The first ``len(stiffness)`` columns, Z, are orthonormal."""
 
-    def __init__(self, graph: Graph, width: int) -> None:
-        self.graph, self.width = graph, width
-        self.basis = aligned_zeros((graph.n_nodes, 3 * width), float)
-        self.stiffness = np.empty((0, 0))  # Z.T @ L @ Z
-        self.drift = np.finfo(float).eps  # An estimate of the error in Z.T @ M @ Z = I.
+    def __init__(self, graph: Graph, coarse: Eigenpairs, groups: np.ndarray) -> None:
+        self.graph, self.width = graph, len(coarse.values)
+        self.basis = aligned_zeros((graph.n_nodes, 3 * self.width), float)
+        # Copied to each member of a group, vectors keep their products under L and M.
+        self.basis[:, : self.width] = np.ascontiguousarray(coarse.vectors).take(groups, axis=0)
+        self.stiffness = np.diag(coarse.values)  # Z.T @ L @ Z
+        self.drift = FIRST_DRIFT  # An estimate of the error in Z.T @ M @ Z = I.
 
     def write_residuals(self, values: np.ndarray, out: np.ndarray) -> None:
         """Write ``L X - M X diag(values)`` for the estimates X."""
@@ -73,27 +75,23 @@ class _SearchSpace:
             lambda rows: _residuals(self.graph, self.basis, values, out, rows.start, rows.stop)
         )
 
-    def extend(self, directions: np.ndarray) -> np.ndarray:
+    def extend(self, directions: np.ndarray, most_drift: float) -> np.ndarray:
         """Move to the best block that the new directions allow, and return its Ritz values."""
         n_kept, first_new = len(self.stiffness), 2 * self.width
         self.basis[:, first_new:] = directions
         by_laplacian, by_mass = self._inner_products()
-        frame, least_new = _orthonormal_frame(by_mass, n_kept)
-        if self.drift > MOST_DRIFT * least_new:
-            # Directions that lie almost within Z magnify its error, unless that part is removed.
+        coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, by_mass)
+        drift = self.drift * max(1, np.square(coefficients[:n_kept]).sum(axis=0).max())
+        if drift <= most_drift:
+            self.drift = drift
+        else:  # Directions that lie almost within Z magnify its error: remove that part first.
             removal = np.zeros((3 * self.width, self.width))
             removal[:n_kept], removal[first_new:] = -by_mass[:, :n_kept].T, np.eye(self.width)
             self._combine(removal, first_new)
-            by_laplacian, by_mass = self._inner_products()
-            frame, _ = _orthonormal_frame(by_mass, n_kept)
-        else:
-            self.drift /= least_new
-        stiffness = np.zeros((3 * self.width, 3 * self.width))
-        stiffness[:n_kept, :n_kept] = self.stiffness
-        stiffness[first_new:], stiffness[:, first_new:] = by_laplacian, by_laplacian.T
-        rotation, self.stiffness = _estimates_and_steps(frame.T @ stiffness @ frame, self.width)
-        self._combine(frame @ rotation, 0)
-        return self.stiffness.diagonal()[: self.width].copy()
+            coefficients, stiffness = _rayleigh_ritz(self.stiffness, *self._inner_products())
+        self._combine(coefficients, 0)
+        self.stiffness = stiffness
+        return stiffness.diagonal()[: self.width].copy()
 
     def _inner_products(self) -> np.ndarray:
         """Return ``D.T @ L @ basis`` and ``D.T @ M @ basis`` for the new directions D."""
@@ -126,11 +124,25 @@ class _SearchSpace:
         return sum(map_chunks(of_chunk, self.graph.n_nodes, nanoseconds, n_rows))
 
 
-def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> tuple[np.ndarray, float]:
-    """Return coefficients that turn the basis into Z and orthonormal new directions.
+def _rayleigh_ritz(
+    kept: np.ndarray, by_laplacian: np.ndarray, by_mass: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients of the next Z in the basis, and its stiffness."""
+    width, n_kept = len(by_mass), len(kept)
+    stiffness = np.zeros((3 * width, 3 * width))
+    stiffness[:n_kept, :n_kept] = kept
+    stiffness[2 * width :], stiffness[:, 2 * width :] = by_laplacian, by_laplacian.T
+    frame = _orthonormal_frame(by_mass, n_kept)
+    values, vectors = np.linalg.eigh(frame.T @ stiffness @ frame)
+    # The steps span what the old estimates have outside the new ones.
+    steps = np.linalg.qr(vectors[:width, width:].T)[0]
+    chosen = np.eye(len(values), width + steps.shape[1])
+    chosen[width:, width:] = steps
+    return frame @ vectors @ chosen, chosen.T * values @ chosen
 
-    Also return the least squared length that a unit direction has outside Z.
-    """
+
+def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> np.ndarray:
+    """Return coefficients that turn the basis into Z and orthonormal new directions."""
     width = len(by_mass)
     overlap, gram = by_mass[:, :n_kept], by_mass[:, 2 * width :]
     lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))[:, None]
@@ -141,17 +153,7 @@ def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> tuple[np.ndarray, fl
     frame[:, n_kept:] = 0
     frame[:n_kept, n_kept:] = -overlap.T @ whitening
     frame[2 * width :, n_kept:] = whitening
-    return frame, sizes[0]
-
-
-def _estimates_and_steps(stiffness: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the lowest Ritz vectors and the steps to them, orthonormal, and their stiffness."""
-    values, vectors = np.linalg.eigh(stiffness)
-    # The steps span what the old estimates have outside the new ones.
-    steps = np.linalg.qr(vectors[:width, width:].T)[0]
-    chosen = np.eye(len(values), width + steps.shape[1])
-    chosen[width:, width:] = steps
-    return vectors @ chosen, chosen.T * values @ chosen
+    return frame
 
 
 @kernel

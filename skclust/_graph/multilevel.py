@@ -8,7 +8,7 @@ from skclust._core.compilation import kernel
 from skclust._graph.adjacency import Graph, contract
 
 # A node follows only an edge at least this share of its heaviest, so groups span no weak link.
-STRONG_SHARE = 0.25
+STRONG_SHARE = 0.15
 GROUP_SIZE = 12  # Larger groups make cheaper levels, which the fine one resembles less.
 
 

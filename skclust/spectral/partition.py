@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skclust._core.threads import single_threaded_blas
-from skclust._graph.adjacency import Graph, as_graph
+from skclust._graph.adjacency import LEAST_WEIGHT, Graph, as_graph
 from skclust._graph.eigen import Spectrum
 from skclust.spectral.refinement import (
     Partition,
@@ -43,14 +43,14 @@ def partition_graph(
     if spectrum.n_components >= n_clusters:
         return Partition(component_labels(spectrum.components, n_clusters), 0.0)
     graph = as_graph(W)
-    graph.masses[graph.masses == 0] = 1  # An isolated node cuts nothing at any mass.
+    np.maximum(graph.masses, LEAST_WEIGHT, out=graph.masses)  # For isolated nodes.
     improve = move_nodes if refine else evaluate
     with single_threaded_blas():
         if thorough and n_clusters == 2:
             roundings = _thresholds(graph, spectrum)
         else:
             many = thorough and graph.n_nodes <= MANY_ROUNDINGS_NODES
-            roundings = _multiway(graph, spectrum.eigenvectors, n_clusters, many, n_init, rng)
+            roundings = _multiway(graph, spectrum, n_clusters, many, n_init, rng)
         candidates = [improve(graph, labels, n_clusters) for labels in roundings]
     best = min(candidates, key=lambda candidate: candidate.ncut)
     if refine:
@@ -72,17 +72,19 @@ def _thresholds(graph: Graph, spectrum: Spectrum) -> Iterator[np.ndarray]:
 
 def _multiway(
     graph: Graph,
-    vectors: np.ndarray,
+    spectrum: Spectrum,
     n_clusters: int,
     many: bool,
     n_init: int,
     rng: np.random.Generator,
 ) -> Iterator[np.ndarray]:
     """Yield roundings that tend to fail in different ways."""
-    for weights in (graph.masses, np.ones(graph.n_nodes)) if many else (graph.masses,):
+    # The masses that the eigenvectors are orthonormal under.
+    vectors, masses = spectrum.eigenvectors, np.where(spectrum.degrees > 0, spectrum.degrees, 1.0)
+    for weights in (masses, np.ones(graph.n_nodes)) if many else (masses,):
         yield kmeans_labels(vectors[:, :n_clusters], weights, n_clusters, n_init, rng)
     if n_clusters > 2:
         # Too many clusters, merged by the cut itself, avoid the local minima of k-means.
         for n_extra in (0, 1, 2) if many else (2,):
-            labels = pivoted_labels(vectors[:, : n_clusters + n_extra], graph.masses)
+            labels = pivoted_labels(vectors[:, : n_clusters + n_extra], masses)
             yield merge_clusters(graph, labels, n_clusters)

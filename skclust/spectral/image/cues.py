@@ -11,9 +11,13 @@ from skclust.spectral.image.superpixels import CHROMA_WEIGHT
 
 # Cues are measured on a copy with about this many pixels. The widths below are in its pixels.
 WORKING_PIXELS = 150_000
+# A smaller picture's objects are a few pixels wide: it is blurred less, and texture counts less.
+DETAILED_PIXELS = 30_000
+TINY_PIXELS = 100  # Even a slope spans too many of these: plain differences replace it.
+LEAST_STRENGTH = 1e-3  # Keeps every border an edge of the graph.
 CONTOUR_BLUR, SURROUND = 1.5, 21
 # A contour counts for less amid others, as in grass or cloth.
-SURROUND_WEIGHT = 0.3
+SURROUND_WEIGHT = 0.5
 TEXTURE_BLUR, TEXTURE_WIDTH = 0.6, 7
 FLAT_SLOPE = 0.3  # Of lightness, per pixel. Anything smoother has no texture.
 
@@ -42,19 +46,26 @@ class Regions(NamedTuple):
 def describe_regions(lab: np.ndarray, labels: np.ndarray, n_regions: int) -> Regions:
     """Measure the regions of a label image, in which -1 is outside the mask."""
     inside = labels >= 0
-    step = max(1, round(np.sqrt(np.count_nonzero(inside) / WORKING_PIXELS)))
+    n_pixels = np.count_nonzero(inside)
+    step = max(1, round(np.sqrt(n_pixels / WORKING_PIXELS)))
+    detail = min(1, np.sqrt(n_pixels / DETAILED_PIXELS))
     small = _shrink(lab, inside, step)
     histograms = [
         _histograms(labels, n_regions, lab[0], 1, LIGHTNESS_BINS),
         _histograms(labels, n_regions, lab[1], 1, CHROMA_BINS),
         _histograms(labels, n_regions, lab[2], 1, CHROMA_BINS),
-        _histograms(labels, n_regions, _texture(small[0]), step, TEXTURE_BINS),
+        detail * _histograms(labels, n_regions, _texture(small[0]), step, TEXTURE_BINS),
     ]
     areas = histograms[0].sum(axis=1) / LIGHTNESS_BINS.weight
-    first, second, strengths = _border_pixels(labels, _contour_strength(small), step)
+    near, far = _border_pixels(labels)
+    if n_pixels <= TINY_PIXELS:
+        strengths = np.linalg.norm(lab[:, near[0], near[1]] - lab[:, far[0], far[1]], axis=0)
+    else:
+        strength = _contour_strength(small, detail * CONTOUR_BLUR)
+        strengths = strength[tuple(near // step)] + strength[tuple(far // step)]
     lengths, contours = (
-        _border_graph(first, second, amounts, areas)
-        for amounts in (np.ones(len(first)), strengths.astype(np.float64))
+        _border_graph(labels[tuple(near)], labels[tuple(far)], amounts, areas)
+        for amounts in (np.ones(len(strengths)), strengths.astype(np.float64) + LEAST_STRENGTH)
     )
     stacked = np.hstack(histograms)
     return Regions(lengths, contours, stacked[:, stacked.any(axis=0)])
@@ -85,11 +96,10 @@ def _squared_slope(plane: np.ndarray, blur: float) -> np.ndarray:
     return (down * down + across * across) / 4
 
 
-def _contour_strength(lab: np.ndarray) -> np.ndarray:
-    lightness, a, b = (_squared_slope(plane, CONTOUR_BLUR) for plane in lab)
+def _contour_strength(lab: np.ndarray, blur: float) -> np.ndarray:
+    lightness, a, b = (_squared_slope(plane, blur) for plane in lab)
     slope = CONTOUR_BLUR * np.sqrt(lightness + CHROMA_WEIGHT**2 * (a + b))
-    # The small constant keeps every border an edge of the graph.
-    return (slope + 1e-3) / (1 + SURROUND_WEIGHT * ndimage.uniform_filter(slope, SURROUND))
+    return slope / (1 + SURROUND_WEIGHT * ndimage.uniform_filter(slope, SURROUND))
 
 
 def _texture(lightness: np.ndarray) -> np.ndarray:
@@ -109,19 +119,16 @@ def _histograms(
     return bins.weight * counts
 
 
-def _border_pixels(labels: np.ndarray, strength: np.ndarray, step: int) -> tuple[np.ndarray, ...]:
-    """Return the two regions and the contour strength at each pair of pixels across a border."""
-    parts = []
+def _border_pixels(labels: np.ndarray) -> np.ndarray:
+    """Return the rows and columns of the pixels on either side of the borders."""
+    pairs = []
     for down, across in ((1, 0), (0, 1)):
         near = labels[: labels.shape[0] - down, : labels.shape[1] - across]
         far = labels[down:, across:]
-        rows, columns = np.divmod(np.flatnonzero(near != far), max(near.shape[1], 1))
-        sides = [((rows + i * down) // step, (columns + i * across) // step) for i in (0, 1)]
-        strengths = (strength[sides[0]] + strength[sides[1]]) / 2
-        parts.append((near[rows, columns], far[rows, columns], strengths))
-    first, second, strengths = map(np.concatenate, zip(*parts))
-    inside = (first >= 0) & (second >= 0)
-    return first[inside], second[inside], strengths[inside]
+        crossings = np.flatnonzero((near != far) & (near >= 0) & (far >= 0))
+        rows, columns = np.divmod(crossings, max(near.shape[1], 1))
+        pairs.append([[rows, columns], [rows + down, columns + across]])
+    return np.concatenate(pairs, axis=2)
 
 
 def _border_graph(

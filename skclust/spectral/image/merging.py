@@ -13,11 +13,9 @@ from skclust.spectral.image.cues import Regions
 
 N_EIGENVECTORS, EIGENVALUE_TOLERANCE = 15, 1e-2
 SHARPNESS = 5.0  # A border of average contrast has an affinity of exp(-SHARPNESS).
-LEAST_AFFINITY = 1e-4  # Keeps small vivid regions from taking all the eigenvectors.
-HISTOGRAM_SHARE = 0.4  # In a border's contrast. The contour has the rest.
-SPECTRAL_WEIGHT = 1.5  # Against 1 for the local contour.
+LEAST_AFFINITY = 1e-3  # Keeps small vivid regions from taking all the eigenvectors.
 # A merge costs size ** SIZE_POWER * contour ** CONTOUR_POWER * the histograms' distance.
-SIZE_POWER, CONTOUR_POWER = 0.5, 1.5
+SIZE_POWER, CONTOUR_POWER = 1 / 3, 1.5
 ALIKE = 1e-3  # Added to distances and contours, so that size decides between equal regions.
 MERGES_PER_ROUND = 1 / 12  # As a share of the regions. The last merges come one at a time.
 
@@ -30,8 +28,7 @@ def with_spectral_contours(regions: Regions) -> Regions:
     first, second = lengths.sources(), lengths.neighbors
     local = _relative(contours.weights / lengths.weights, lengths)
     unlike = _relative(_histogram_distances(regions, first, second), lengths)
-    contrast = (1 - HISTOGRAM_SHARE) * local + HISTOGRAM_SHARE * unlike
-    affinities = lengths.weights * (np.exp(-SHARPNESS * contrast) + LEAST_AFFINITY)
+    affinities = lengths.weights * (np.exp(-SHARPNESS * (local + unlike) / 2) + LEAST_AFFINITY)
     values, vectors, *_ = laplacian_spectrum(
         lengths._replace(weights=affinities).to_sparse(),
         N_EIGENVECTORS,
@@ -40,8 +37,9 @@ def with_spectral_contours(regions: Regions) -> Regions:
         tolerance=EIGENVALUE_TOLERANCE,
     )
     places = vectors[:, values > 0] / np.sqrt(values[values > 0])
-    jumps = _relative(np.linalg.norm(places[first] - places[second], axis=1), lengths)
-    strengths = local + SPECTRAL_WEIGHT * jumps + ALIKE
+    # The root tames the huge jumps around small regions that an eigenvector has to itself.
+    jumps = _relative(np.sqrt(np.linalg.norm(places[first] - places[second], axis=1)), lengths)
+    strengths = local + jumps + ALIKE
     return regions._replace(contours=contours._replace(weights=strengths * lengths.weights))
 
 
@@ -73,8 +71,7 @@ def _cheapest_pairs(regions: Regions, most: int) -> tuple[np.ndarray, np.ndarray
         * (contours.weights[borders] / lengths.weights[borders]) ** CONTOUR_POWER
         * (_histogram_distances(regions, first, second) + ALIKE)
     )
-    # A pair that is dear in absolute terms waits, even if its two regions have nothing better.
-    cheapest = np.argsort(costs, kind="stable")[: 4 * most]
+    cheapest = np.argsort(costs, kind="stable")
     pairs = np.column_stack([first[cheapest], second[cheapest]])
     first_mentions = np.unique(pairs, return_index=True)[1] // 2
     mutual = np.flatnonzero(np.bincount(first_mentions) == 2)[:most]

@@ -8,7 +8,8 @@ CHROMA_WEIGHT = 2.0  # Shading changes lightness within one object far more than
 SIDE_WEIGHT = 130.0  # The picture's side counts as this much lightness: it keeps regions compact.
 # Only this share of the regions, those with the cheapest merge, start one in each round.
 # So a small region that differs from all around it lasts.
-MERGING_SHARE = 0.6
+MERGING_SHARE = 0.5
+CROWD = 300_000  # More regions than this are all specks of the picture, and all merge.
 SCAN_PIXELS = 1 << 22  # Of one kernel call, so that Ctrl-C is heard.
 
 
@@ -27,7 +28,8 @@ def superpixels(lab: np.ndarray, mask: np.ndarray, n_regions: int) -> tuple[np.n
         possible = costs[np.isfinite(costs)]  # A whole piece of the mask has no partner.
         if not len(possible):
             break
-        rank = min(int(MERGING_SHARE * len(possible)), 2 * (count - n_regions))
+        share = 1 if count > CROWD else MERGING_SHARE
+        rank = min(int(share * (len(possible) - 1)), 2 * (count - n_regions))
         possible.partition(rank)
         merged = np.arange(count, dtype=np.int32)
         _join(partners, costs <= possible[rank], count - n_regions, merged)
