@@ -11,6 +11,7 @@ from skclust._graph.eigen_connected import connected_eigenpairs
 
 # A larger graph outgrows the cache, and is renumbered so that neighbours are near in memory.
 CACHED_NODES = 4000
+FREE_PAIRS = 6  # Fewer cost the same: they fill the solver's narrowest block.
 
 
 class Spectrum(NamedTuple):
@@ -69,24 +70,49 @@ def _eigenpairs(
     graph: Graph, order: np.ndarray, sizes: np.ndarray, n_pairs: int, tolerance: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Merge the spectra of the components, which are runs of `sizes` nodes in `order`."""
-    n_nonzero, masses = n_pairs - len(sizes), graph.masses
     if len(sizes) == 1 and graph.n_nodes <= CACHED_NODES:
         order = np.arange(graph.n_nodes)
-    elif n_nonzero > 0:
-        graph = renumber(graph, order)
-    indicators, others = [], []
-    for stop, size in zip(np.cumsum(sizes[:n_pairs]), sizes):
-        nodes = order[stop - size : stop]
-        indicators.append((0.0, nodes, np.array([masses[nodes].sum() ** -0.5])))
-        if (n_wanted := min(n_nonzero, size - 1)) > 0:
-            pairs = connected_eigenpairs(section(graph, stop - size, stop), n_wanted, tolerance)
-            others += [(value, nodes, v) for value, v in zip(pairs.values, pairs.vectors.T.copy())]
-    chosen = (indicators + sorted(others, key=lambda pair: pair[0]))[:n_pairs]
-    vectors = np.zeros((n_pairs, graph.n_nodes))
-    for row, (_, nodes, vector) in zip(vectors, chosen):
-        row[nodes] = vector
-        row *= _sign(row)
-    return np.array([pair[0] for pair in chosen]), vectors.T.copy()
+    stops = np.cumsum(sizes[:n_pairs])
+    members = np.split(order, stops)[:-1]
+    values, vectors = np.zeros(n_pairs), np.zeros((n_pairs, graph.n_nodes))
+    for vector, nodes in zip(vectors, members):
+        vector[nodes] = graph.masses[nodes].sum() ** -0.5
+    if n_pairs > len(sizes):
+        if len(sizes) > 1 or graph.n_nodes > CACHED_NODES:
+            graph = renumber(graph, order)
+        parts = [section(graph, start, stop) for start, stop in zip(stops - sizes, stops)]
+        found = _smallest_among(parts, n_pairs - len(sizes), tolerance)
+        for row, (value, part, vector) in enumerate(found, len(sizes)):
+            values[row] = value
+            vectors[row, members[part]] = vector
+            vectors[row] *= _sign(vectors[row])
+    return values, vectors.T.copy()
+
+
+def _smallest_among(
+    parts: list[Graph], n_pairs: int, tolerance: float | None
+) -> list[tuple[float, int, np.ndarray]]:
+    """Return the smallest nonzero eigenvalues of some components, each with its part and vector.
+
+    Each is asked for a generous share by its size, and for more only if all that it gave count.
+    """
+    sizes = np.array([part.n_nodes for part in parts])
+    limits = np.minimum(n_pairs, sizes - 1)
+    counts = np.minimum(np.maximum(2 * n_pairs * sizes // sizes.sum() + 2, FREE_PAIRS), limits)
+    solved, pending = {}, np.flatnonzero(counts).tolist()
+    while pending:
+        for part in pending:
+            solved[part] = connected_eigenpairs(parts[part], int(counts[part]), tolerance)
+        found = [
+            (value, part, vector)
+            for part, pairs in solved.items()
+            for value, vector in zip(pairs.values, pairs.vectors.T)
+        ]
+        found = sorted(found, key=lambda pair: pair[0])[:n_pairs]
+        used = np.bincount([part for _, part, _ in found], minlength=len(parts))
+        pending = np.flatnonzero((used == counts) & (counts < limits)).tolist()
+        counts[pending] = np.minimum(3 * counts, limits)[pending]
+    return found
 
 
 def _sign(vector: np.ndarray) -> float:

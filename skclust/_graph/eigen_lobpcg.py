@@ -18,7 +18,7 @@ from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
 # A unit direction whose new part has a smaller squared length than this is rounding noise.
 DEPENDENT = 1e-8
 # How far from orthonormal the basis starts, and may stray at the tightest and loosest tolerance.
-FIRST_DRIFT, DRIFT_LIMITS = 1e-15, (1e-8, 1e-5)
+FIRST_DRIFT, DRIFT_LIMITS = 1e-15, (1e-11, 1e-5)
 # Rounding hides eigenvalues below this share of the largest diagonal entry of M^-1 L.
 RESOLUTION = 1e-14
 # The preconditioner's shift, as a share of the last wanted eigenvalue. Without one it would
@@ -80,15 +80,19 @@ class _SearchSpace:
         n_kept, first_new = len(self.stiffness), 2 * self.width
         self.basis[:, first_new:] = directions
         by_laplacian, by_mass = self._inner_products()
-        coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, by_mass)
+        frame = _orthonormal_frame(by_mass, n_kept)
+        coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, frame)
         drift = self.drift * max(1, np.square(coefficients[:n_kept]).sum(axis=0).max())
-        if drift <= most_drift:
+        if drift <= most_drift and frame.shape[1] == n_kept + self.width:
             self.drift = drift
         else:  # Directions that lie almost within Z magnify its error: remove that part first.
             removal = np.zeros((3 * self.width, self.width))
             removal[:n_kept], removal[first_new:] = -by_mass[:, :n_kept].T, np.eye(self.width)
             self._combine(removal, first_new)
-            coefficients, stiffness = _rayleigh_ritz(self.stiffness, *self._inner_products())
+            by_laplacian, by_mass = self._inner_products()
+            frame = _orthonormal_frame(by_mass, n_kept)
+            frame = frame[:, np.square(frame[:n_kept]).sum(axis=0) <= 1]  # The rest is noise.
+            coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, frame)
         self._combine(coefficients, 0)
         self.stiffness = stiffness
         return stiffness.diagonal()[: self.width].copy()
@@ -125,14 +129,13 @@ class _SearchSpace:
 
 
 def _rayleigh_ritz(
-    kept: np.ndarray, by_laplacian: np.ndarray, by_mass: np.ndarray
+    kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the coefficients of the next Z in the basis, and its stiffness."""
-    width, n_kept = len(by_mass), len(kept)
+    width, n_kept = len(by_laplacian), len(kept)
     stiffness = np.zeros((3 * width, 3 * width))
     stiffness[:n_kept, :n_kept] = kept
     stiffness[2 * width :], stiffness[:, 2 * width :] = by_laplacian, by_laplacian.T
-    frame = _orthonormal_frame(by_mass, n_kept)
     values, vectors = np.linalg.eigh(frame.T @ stiffness @ frame)
     # The steps span what the old estimates have outside the new ones.
     steps = np.linalg.qr(vectors[:width, width:].T)[0]

@@ -115,6 +115,10 @@ def test_a_node_with_mass_stands_for_its_copies(laplacian):
     assert_allclose(summed.eigenvectors[rows], whole.eigenvectors, atol=1e-9)
 
 
+def test_a_small_component_may_hold_most_of_the_eigenvalues():
+    assert_spectrum(sparse.block_diag([np.ones((300, 300)), path(60), np.ones((90, 90))]), 30)
+
+
 def test_components_come_first_and_largest_first():
     spectrum = assert_spectrum(sparse.block_diag([[[0]], path(2), path(4)]), 2)
     assert_array_equal(spectrum.components, [2, 1, 1, 0, 0, 0, 0])
