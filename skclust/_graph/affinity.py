@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components
 
 from skclust._core.compilation import kernel
 from skclust._core.distances import MAX_FUSED_FEATURES, squared_distances
@@ -12,6 +12,7 @@ from skclust._core.neighbors import Neighbors
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._graph.eigen import Spectrum
+from skclust._graph.gaps import parts_between_gaps
 
 DEFAULT_NEIGHBORS = 20  # Fewer make the density estimate noisy; more bridge thin gaps.
 
@@ -21,7 +22,6 @@ _VALLEY_POWER = 6
 _PEAK_HOPS = 5
 # No factor falls below this, so the weights never split what the neighbour lists join.
 _LEAST_FACTOR = 1e-6
-_CLEAR_GAP = 1.4  # Chance seldom leaves such a step among a spanning tree's longest edges.
 _MAX_GAP_ROWS = 5000  # With more rows, neighbour lists seldom reach across a clear gap.
 
 _NEGLIGIBLE_EXPONENT = 30.0  # exp(-30) of a node's degree is lost in an eigensolver's rounding.
@@ -56,7 +56,7 @@ def neighbor_graph(neighbors: Neighbors) -> sparse.csr_array:
 
     map_chunks(weigh, n_rows, n_neighbors * (n_neighbors + 20))
     if n_rows <= _MAX_GAP_ROWS:
-        parts = _parts_between_gaps(distances, indices)
+        parts = parts_between_gaps(distances, indices, DEFAULT_NEIGHBORS)
         weights[parts[:, None] != parts[indices]] *= _LEAST_FACTOR
     directed = _directed_graph(weights, indices)
     return directed + directed.T
@@ -162,21 +162,6 @@ def _directed_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arra
     # Through the transpose, which orders every row's columns in linear time.
     columns = (weights.ravel(), indices.astype(index_type).ravel(), starts)
     return sparse.csc_array(columns, (n_rows, n_rows)).tocsr()
-
-
-def _parts_between_gaps(distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Split the spanning tree at each clear step in its lengths, while no part is a stray few."""
-    parts = np.zeros(len(indices), np.intp)
-    tree = minimum_spanning_tree(_directed_graph(distances, indices), overwrite=True)
-    lengths = np.sort(tree.data)[::-1][: len(indices) // DEFAULT_NEIGHBORS]
-    for longest_kept in lengths[1:][lengths[:-1] > _CLEAR_GAP * lengths[1:]]:
-        tree.data[tree.data > longest_kept] = 0
-        tree.eliminate_zeros()
-        finer = connected_components(tree, directed=False)[1]
-        if np.bincount(finer).min() < DEFAULT_NEIGHBORS:
-            break
-        parts = finer
-    return parts
 
 
 def _relative_density(radii: np.ndarray, indices: np.ndarray) -> np.ndarray:
