@@ -46,6 +46,7 @@ class GaussianGraphs:
     def __init__(self, nodes: Representatives) -> None:
         self.nodes = nodes
         self.size, self.n_features = nodes.points.shape
+        self._landmarks: GaussianGraphs | None = None
 
     def at(self, sigma: float, n_clusters: int, seed: int) -> PointGraph:
         """Return the whole graph if it is small, and otherwise a coarser or sparser one."""
@@ -93,7 +94,7 @@ class GaussianGraphs:
         return bool(np.median(shares) >= _FAITHFUL_SHARE)
 
     def _thinned(self, count: int, seed: int) -> "GaussianGraphs":
-        if not hasattr(self, "_landmarks"):
+        if self._landmarks is None:
             blocks = Blocks(Block(self.nodes.points, self.nodes.masses))
             self._landmarks = GaussianGraphs(landmarks(blocks, count, np.random.default_rng(seed)))
         return self._landmarks
