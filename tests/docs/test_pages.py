@@ -1,0 +1,64 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\(([^)\s]+)[^)]*\)|\b(?:src|href)=\"([^\"]+)\"")
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """Yield the file and the anchor of each relative link and image."""
+    for match in LINK.finditer(re.sub(r"`[^`]*`", "", prose(page))):
+        url = urlsplit(match[1] or match[2])
+        if not url.scheme:
+            yield (page.parent / unquote(url.path)).resolve() if url.path else page, url.fragment
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    try:
+        for block in FENCED.finditer(text):
+            if block[2] == "python":
+                # Blank lines in front make a traceback give the line in the page.
+                padding = "\n" * text.count("\n", 0, block.start(3))
+                code = re.sub(f"(?m)^{block[1]}", "", block[3])
+                exec(compile(padding + code, str(page), "exec"), namespace)
+    finally:
+        pyplot.close("all")
+
+
+@each_page
+def test_links_resolve(page):
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert not broken
+
+
+def test_every_figure_is_shown():
+    shown = {target for page in PAGES for target, _ in links(page)}
+    assert set((ROOT / "docs" / "figures").glob("*.png")) <= shown
