@@ -11,7 +11,7 @@ import numpy as np
 
 from skclust._core.blocks import Block, Blocks, Summary, aligned, float_dtype, make_block
 from skclust._core.threads import one_core
-from skclust._core.validation import Points, as_points, refuse_text_and_dates
+from skclust._core.validation import Points, as_points, refuse_non_numbers
 
 _MERGE_FAN_IN = 16
 
@@ -87,7 +87,7 @@ def _summarise_part(summary_of: Callable[[Block], Summary], convert: Any, *part:
 def _whole_rows(X: Any) -> da.Array:
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
-    refuse_text_and_dates(X)
+    refuse_non_numbers(X)
     X = _as_array(X)
     if np.isnan(X.shape[1]):
         X = _with_known_sizes(X)

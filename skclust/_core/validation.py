@@ -1,6 +1,7 @@
 """Checks of data, and its conversion to the few layouts that kernels are compiled for."""
 
 import sys
+from datetime import date
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +18,7 @@ Points = Any  # A C-ordered float array, or a CSR array with sorted, unrepeated 
 
 # Between these, squared differences and their sums neither overflow nor vanish.
 _SAFE_MAGNITUDES = {np.float32: (1e-12, 1e15), np.float64: (1e-120, 1e120)}
+_NOT_NUMBERS = ("str", "categorical", "enum", "date", "time", "duration", "period")
 _SMALL = 4096  # Up to this many values, NumPy is as quick as a kernel and compiles nothing.
 
 
@@ -53,7 +55,7 @@ def as_points(X: Any, owner: str | None = None) -> Points:
     """Convert any table of numbers to ``Points``, copying only where that is needed."""
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in ("f4", "f8")
     if not is_plain:  # check_array takes longer than a small prediction.
-        refuse_text_and_dates(X)
+        refuse_non_numbers(X)
         X = check_array(
             X,
             accept_sparse="csr",
@@ -121,12 +123,23 @@ def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
     return for_kernels(weights)
 
 
-def refuse_text_and_dates(X: Any) -> None:
-    """Name a frame's text or date columns. Conversion would only quote one of their values."""
+def refuse_non_numbers(X: Any) -> None:
+    """Refuse what conversion would misread, or would not name: a mask, text or date columns."""
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values: fill them, or drop their rows.")
     if not hasattr(X, "columns") or not hasattr(X, "dtypes"):
         return
-    for name, dtype in zip(X.columns, X.dtypes):
-        if str(dtype).lower().startswith(("str", "date", "time", "duration", "period")):
+    for position, (name, dtype) in enumerate(zip(X.columns, X.dtypes)):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            continue
+        kind = str(dtype).lower()
+        if kind in ("object", "category") and hasattr(X, "iloc") and not is_dask(X):
+            is_refused = any(
+                isinstance(value, str | date) for value in X.iloc[:, position].unique()
+            )
+        else:
+            is_refused = kind.startswith(_NOT_NUMBERS)
+        if is_refused:
             raise ValueError(f"Column {name!r} of X holds {dtype}, not numbers: encode or drop it.")
 
 

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+from sklearn.datasets import make_blobs
+
+import skclust
+
+# No deadline: the first example pays for compilation.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+CLUSTERERS = ["LloydKMeans", "SoftKMeans", "NormalizedCut", "SpectralMoons", "SingleLinkage"]
+
+
+def build(name):
+    model = getattr(skclust, name)()
+    wanted = {"n_clusters": 3, "random_state": 0}
+    return model.set_params(**{key: wanted[key] for key in wanted if key in model.get_params()})
+
+
+@pytest.fixture(params=CLUSTERERS)
+def clusterer(request):
+    return build(request.param)
+
+
+@pytest.fixture(params=[*CLUSTERERS, "QuadraticRegressor"])
+def estimator(request):
+    return build(request.param)
+
+
+@pytest.fixture
+def three_blobs():
+    """Whole numbers from 0 to 255, which every dtype holds exactly, and their blobs."""
+    centers = [[40, 40, 200], [200, 40, 40], [120, 200, 120]]
+    X, y = make_blobs(150, centers=centers, cluster_std=6, random_state=0)
+    return np.round(X), y
+
+
+@pytest.fixture
+def run_python():
+    """Run a script in a new process, and return what it printed."""
+
+    def run(script, **variables):
+        root = str(Path(skclust.__file__).parents[1])
+        environment = {**os.environ, "PYTHONPATH": root, **variables}
+        command = [sys.executable, "-P", "-c", textwrap.dedent(script)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=280)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal
+from sklearn.datasets import load_iris, make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+
+from skclust import LloydKMeans, SoftKMeans, soft_assign
+
+IRIS = load_iris().data
+
+
+@pytest.mark.parametrize("n_features", [1, 24, 70])
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 2e-5), (np.float64, 1e-10)])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_equals_the_textbook_loop(n_features, dtype, atol, layout):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(5003, n_features)).astype(dtype), rng.random(5003) * 1e60
+    start = centers = np.linspace(-2, 2, 11)[:, None] if n_features == 1 else X[:11]
+    temperature = 0.1 if n_features == 1 else 1
+    for _ in range(5):
+        shares = softmax(-cdist(X, centers, "sqeuclidean") / temperature, axis=1) * weights[:, None]
+        centers = shares.T @ X / shares.sum(axis=0)[:, None]
+    model = SoftKMeans(11, temperature=temperature, init=start, max_iter=5, tol=0)
+    model.fit(layout(X), sample_weight=weights)
+    np.testing.assert_allclose(model.cluster_centers_, centers, atol=atol)
+    potentials = -cdist(X, centers, "sqeuclidean") / temperature
+    assert model.free_energy_ == pytest.approx(-temperature * weights @ logsumexp(potentials, 1))
+    np.testing.assert_allclose(model.predict_proba(X), softmax(potentials, 1), atol=20 * atol)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@given(st.integers(0, 1000), st.floats(1e-3, 10), st.integers(1, 6))
+def test_the_free_energy_never_rises(seed, temperature, k):
+    X = np.random.default_rng(seed).normal(size=(40, 2))
+    model = SoftKMeans(k, temperature=temperature, keep_history=True, random_state=seed).fit(X)
+    energies = [record.free_energy for record in model.history_]
+    assert np.diff(energies).max() <= 1e-9 and energies[-1] == model.free_energy_
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 5e-324, 1e-300, 1e-12]), st.sampled_from([2, 30]))
+def test_cold_is_lloyd(seed, temperature, n_features):
+    X = np.random.default_rng(seed).normal(size=(60, n_features))
+    hard = LloydKMeans(3, init=X[:3], tol=0).fit(X)
+    soft = SoftKMeans(3, temperature=temperature, init=X[:3], tol=0).fit(X)
+    np.testing.assert_allclose(soft.cluster_centers_, hard.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(soft.predict_proba(X), np.eye(3)[hard.labels_])
+    assert soft.free_energy_ == pytest.approx(hard.inertia_)
+
+
+@pytest.mark.parametrize(("temperature", "centers"), [(0, [1 / 2, 2]), (1e-9, [1 / 3, 5 / 3])])
+def test_a_tie_is_shared_only_above_zero(temperature, centers):
+    model = SoftKMeans(2, temperature=temperature, init=[[0], [2]]).fit([[0], [1], [2]])
+    np.testing.assert_allclose(model.cluster_centers_.ravel(), centers)
+
+
+def test_the_midpoint_and_a_far_point():
+    model = SoftKMeans(2, temperature=0.1, init=[[-1], [1]]).fit([[-1], [1]])
+    np.testing.assert_allclose(model.predict_proba([[0], [1e6]]), [[0.5, 0.5], [0, 1]])
+
+
+def test_a_centre_that_attracts_nothing_moves_to_the_data():
+    model = SoftKMeans(3, temperature=0.1, init=[IRIS[0], IRIS[60], IRIS[0] + 1e3]).fit(IRIS)
+    assert len(set(model.labels_)) == 3
+
+
+def test_heat_merges_the_centres():
+    with pytest.warns(ConvergenceWarning, match="merged into 1 of 3 at temperature"):
+        SoftKMeans(3, temperature=1e12).fit(IRIS)
+
+
+@pytest.mark.parametrize("temperature", [-1, np.nan, np.inf, "hot"])
+def test_bad_temperature(temperature):
+    with pytest.raises(ValueError, match="temperature"):
+        SoftKMeans(temperature=temperature).fit(IRIS)
+
+
+def test_auto_keeps_distant_blobs_apart():
+    X, _ = make_blobs(2000, 10, centers=20, random_state=0)
+    assert pdist(SoftKMeans(20, random_state=0).fit(X).cluster_centers_).min() > 5
+
+
+def test_auto_is_soft_and_follows_the_scale():
+    model, scaled = (SoftKMeans(3, random_state=0).fit(IRIS * unit) for unit in (1, 1000))
+    assert scaled.temperature_ == pytest.approx(1e6 * model.temperature_)
+    assert 0.05 < (model.predict_proba(IRIS).max(axis=1) < 0.9).mean() < 0.5
+
+
+def test_score_is_the_mixture_likelihood():
+    model = SoftKMeans(3, temperature=0.4, random_state=0).fit(IRIS)
+    densities = [multivariate_normal(mean, 0.2).pdf(IRIS) for mean in model.cluster_centers_]
+    assert model.score(IRIS) == pytest.approx(np.log(np.mean(densities, axis=0)).mean())
+    assert model.set_params(temperature=0).fit(IRIS).score(IRIS) == -np.inf
+
+
+def test_a_search_finds_twice_the_variance():
+    X, _ = make_blobs(600, centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
+    search = GridSearchCV(SoftKMeans(3, random_state=0), {"temperature": [0.5, 2, 8]}).fit(X)
+    assert search.best_params_ == {"temperature": 2}
+
+
+def test_sparse_shares_come_from_transform():
+    X = sparse.csr_array(IRIS)
+    model = SoftKMeans(3, random_state=0).fit(X)
+    with pytest.raises(TypeError, match="soft_assign"):
+        model.predict_proba(X)
+    shares = soft_assign(-(model.transform(X) ** 2), model.temperature_)
+    np.testing.assert_allclose(shares, model.predict_proba(IRIS))

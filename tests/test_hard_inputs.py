@@ -1,0 +1,206 @@
+"""Awkward and bad input, on every estimator."""
+
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.base import clone, is_clusterer
+from sklearn.exceptions import NotFittedError
+
+from skclust import LloydKMeans
+from skclust.metrics import clustering_accuracy
+
+
+def with_value(X, value):
+    X = X.copy()
+    X[-1, -1] = value
+    return X
+
+
+def read_only(X):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def scrambled_csr(X):
+    """Each value as two halves, with the columns in reverse and 64-bit indices."""
+    n_rows, width = X.shape
+    data, columns = np.repeat(X[:, ::-1].ravel() / 2, 2), np.repeat(np.arange(width)[::-1], 2)
+    matrix = sparse.csr_array((data, np.tile(columns, n_rows), np.arange(n_rows + 1) * 2 * width))
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+BAD = {
+    "NaN": lambda X: with_value(X, np.nan),
+    "infinity": lambda X: with_value(X, -np.inf),
+    "0 sample": lambda X: X[:0],
+    "2D array": lambda X: X[:, 0],
+    "'city'": lambda X: pd.DataFrame(X, columns=["a", "b", "c"]).assign(city="Oslo"),
+    "'when'": lambda X: pd.DataFrame(X, columns=["a", "b", "c"]).assign(when=pd.Timestamp(0)),
+    "'town'": lambda X: pl.DataFrame(X).with_columns(town=pl.lit("Oslo")),
+    "'kind'": lambda X: pd.DataFrame(X, columns=["a", "b", "c"]).assign(
+        kind=pd.Categorical(["big"] * len(X))
+    ),
+    "NaN|missing": lambda X: pd.DataFrame(with_value(X, np.nan)).astype("Int64"),
+    "masked": lambda X: np.ma.masked_greater(X, 200),
+    "[Cc]omplex": lambda X: X + 1j,
+}
+DENSE = {
+    "float32": lambda X: X.astype(np.float32),
+    "float16": lambda X: X.astype(np.float16),
+    "int64": lambda X: X.astype(np.int64),
+    "uint8": lambda X: X.astype(np.uint8),
+    "big-endian": lambda X: X.astype(">f8"),
+    "Fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "read-only": read_only,
+    "list": np.ndarray.tolist,
+    "nullable": lambda X: pd.DataFrame(X).astype("Int64"),
+    "polars": pl.DataFrame,
+}
+SPARSE = [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.lil_matrix, scrambled_csr]
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_bad_data_names_its_cause_and_spoils_nothing(estimator, cause, three_blobs):
+    X, y = three_blobs
+    bad = BAD[cause](X)
+    with pytest.raises((ValueError, TypeError), match=cause):
+        estimator.fit(bad, y[: len(bad)])
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    before = pickle.dumps(estimator.fit(X[:, :2], y))
+    with pytest.raises((ValueError, TypeError), match=cause):
+        estimator.fit(bad, y[: len(bad)])
+    assert pickle.dumps(estimator) == before
+
+
+def test_bad_rows_to_predict(estimator, three_blobs):
+    X, y = three_blobs
+    estimator.fit(X, y)
+    for rows, cause in (X[:, :2], "2 features"), (np.tile(with_value(X, np.nan), (99, 1)), "NaN"):
+        with pytest.raises(ValueError, match=cause):
+            estimator.predict(rows)
+        with pytest.raises(ValueError, match=cause):
+            estimator.score(rows, np.zeros(len(rows)))
+
+
+def test_every_parameter_is_checked(estimator, three_blobs):
+    for name in estimator.get_params():
+        with pytest.raises((ValueError, TypeError), match=name):
+            clone(estimator).set_params(**{name: "nonsense"}).fit(*three_blobs)
+
+
+def test_more_clusters_than_rows(clusterer, three_blobs):
+    with pytest.raises(ValueError, match="n_clusters"):
+        clusterer.fit(three_blobs[0][:2])
+
+
+@pytest.mark.parametrize("weights", [[1, -1] * 75, [1, np.nan] * 75, [1, 1], [0] * 150])
+@pytest.mark.parametrize(
+    "estimator", ["LloydKMeans", "SoftKMeans", "QuadraticRegressor"], indirect=True
+)
+def test_bad_weights(estimator, weights, three_blobs):
+    with pytest.raises(ValueError, match="sample_weight"):
+        estimator.fit(*three_blobs, sample_weight=weights)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("form", DENSE)
+def test_any_dense_form_gives_the_same_answer(estimator, form, three_blobs):
+    X, y = three_blobs
+    other, expected = DENSE[form](X), estimator.fit(X, y).predict(X)
+    np.testing.assert_allclose(estimator.predict(other), expected, atol=1e-5)
+    np.testing.assert_allclose(estimator.fit(other, y).predict(X), expected, atol=1e-5)
+    np.testing.assert_array_equal(np.asarray(other, float), X)
+
+
+def test_booleans(clusterer, three_blobs):
+    X, y = three_blobs
+    assert clustering_accuracy(y, clusterer.fit_predict(X > 160)) == 1
+
+
+@pytest.mark.parametrize("form", SPARSE)
+def test_any_sparse_form_gives_the_dense_result(clusterer, form, three_blobs):
+    X = three_blobs[0] * (three_blobs[0] > 40)
+    expected, matrix = clusterer.fit_predict(X), form(X)
+    stored = matrix.nnz
+    np.testing.assert_array_equal(clusterer.predict(matrix), expected)
+    np.testing.assert_array_equal(clusterer.fit_predict(matrix), expected)
+    np.testing.assert_array_equal(clusterer.predict(X), expected)
+    assert matrix.nnz == stored
+
+
+@pytest.mark.parametrize(
+    ("dtype", "exponent"),
+    [(np.float32, e) for e in (-30, -14, 12, 30)] + [(float, e) for e in (-150, -120, 117, 150)],
+)
+def test_extreme_scales_give_the_same_partition_or_an_error(
+    clusterer, dtype, exponent, three_blobs
+):
+    X, y = three_blobs
+    X = (X * 10.0**exponent).astype(dtype)
+    if abs(exponent) in (30, 150):
+        with pytest.raises(ValueError, match="rescale"):
+            clusterer.fit(X)
+    else:
+        assert clustering_accuracy(y, clusterer.fit_predict(X)) == 1
+
+
+def test_a_result_larger_than_memory_is_refused():
+    n = int((psutil.virtual_memory().total / 4) ** 0.5)
+    model = LloydKMeans(1).fit([[0.0]])
+    model.cluster_centers_ = np.zeros((n, 1))
+    with pytest.raises(MemoryError, match=r"needs .* GB .* fewer rows"):
+        model.transform(np.zeros((n, 1)))
+
+
+@st.composite
+def awkward_tables(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 1000)))
+    n_rows, n_features = (
+        draw(st.sampled_from([1, 2, 3, 5, 12, 60, 700])),
+        draw(st.sampled_from([1, 2, 5, 40])),
+    )
+    X = rng.normal(size=(draw(st.integers(1, n_rows)), n_features))
+    X = (
+        X[rng.integers(len(X), size=n_rows)]
+        if draw(st.booleans())
+        else np.resize(X, (n_rows, n_features))
+    )
+    if draw(st.booleans()):
+        X = np.round(X)
+    X *= rng.choice(draw(st.sampled_from([[1], [0, 1], [1e-9, 1, 1e9], [1e-9]])), n_features)
+    X += rng.choice(draw(st.sampled_from([[0], [0, 1e9], [1e12]])), n_features)
+    X[0] *= draw(st.sampled_from([1, 1, 500]))
+    return X.astype(draw(st.sampled_from([np.float32, np.float64])))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=80)
+@given(X=awkward_tables(), k=st.integers(1, 6))
+def test_awkward_data_gives_a_valid_result_or_a_clear_error(estimator, X, k):
+    model, y = clone(estimator), np.arange(len(X)) % 3
+    if is_clusterer(model):
+        model.set_params(n_clusters=k)
+    try:
+        model.fit(X, y)
+    except ValueError as error:
+        assert re.search("n_clusters|1 sample|rescale", str(error))
+        return
+    assert np.isfinite(model.predict(X)).all()
+    if is_clusterer(model):
+        assert set(model.labels_) <= set(range(k)) and not np.isnan(model.score(X))
+        if len(np.unique(X, axis=0)) >= k:
+            np.testing.assert_array_equal(model.predict(X), model.labels_)
+    if hasattr(model, "transform"):
+        assert np.isfinite(model.transform(X)).all()
