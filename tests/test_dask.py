@@ -88,8 +88,9 @@ def test_equals_the_fit_in_memory(name, layout):
     "options", [{}, {"refine": True}, {"init": "random"}, {"init": "random-partition"}]
 )
 def test_seeding_matches_the_quality_in_memory(options):
-    points, _ = make_blobs(20_000, centers=12, cluster_std=0.4, random_state=0)
-    model = LloydKMeans(2 if "init" in options else 12, n_init=2, random_state=0, **options)
+    k = 2 if "init" in options else 12  # Random starts agree only on an easy problem.
+    points, _ = make_blobs(20_000, centers=k, cluster_std=0.4, random_state=0)
+    model = LloydKMeans(k, n_init=2, random_state=0, **options)
     in_memory = clone(model).fit(points).inertia_
     assert model.fit(da.from_array(points, (7000, 2))).inertia_ <= 1.01 * in_memory
 

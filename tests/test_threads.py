@@ -19,8 +19,11 @@ from skclust._core import threads
 FITTED_ARRAYS = ["labels_", "cluster_centers_", "coef_", "distances_"]
 
 
-def limits():
-    return {library["filepath"]: library["num_threads"] for library in threadpool_info()}
+def set_limits(pairs):
+    for library, n_threads in pairs:
+        library.set_num_threads(n_threads)
+    with threadpool_limits(1):  # Leaving this lets any thread control OpenBLAS again.
+        pass
 
 
 def fitted_bytes(estimator, X, y):
@@ -36,18 +39,12 @@ def job(request):
 @pytest.fixture
 def two_threads():
     """Allow two threads on any machine, and check that the limits survive the test."""
-    found = limits()
-    with threadpool_limits(2) as first:
-        pass
-    for library in threads._libraries().lib_controllers:
-        library.set_num_threads(2)
-    with threadpool_limits(2):  # Leaving this hands OpenBLAS to whichever thread asks next.
-        before = limits()
+    found = [(library, library.num_threads) for library in threads._libraries().lib_controllers]
+    set_limits((library, 2) for library, _ in found)
     yield
-    after = limits()
-    first.restore_original_limits()
-    assert {path: after[path] for path in before} == before
-    assert limits().items() >= found.items()
+    left = {library.num_threads for library, _ in found}
+    set_limits(found)
+    assert left == {2}
 
 
 @pytest.fixture
@@ -130,7 +127,7 @@ def test_import_compiles_nothing_and_loads_no_extra(run_python):
     script = """
         import sys
         from numba.core import event
-        with event.install_recorder("numba:compiler_lock") as compilations:
+        with event.install_recorder("numba:compile") as compilations:
             from skclust import *
         assert not compilations.buffer
         LloydKMeans(2).fit([[0], [1]]).predict([[2]])

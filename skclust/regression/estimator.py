@@ -12,6 +12,7 @@ from skclust._core.parameters import check_flag
 from skclust.regression.inputs import open_rows
 from skclust.regression.polish import polish
 from skclust.regression.prediction import predict_deviations, predict_means
+from skclust.regression.scoring import r_squared
 from skclust.regression.solution import Solution, solve, standard_errors
 from skclust.regression.summary import Summary, check_size, merge, summarise
 from skclust.regression.terms import name_terms
@@ -130,6 +131,23 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         predict = partial(predict_deviations, *self._state())
         return means[:, targets], blocks.map_rows(predict, np.float64, len(scaled))[:, targets]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R^2, averaged over the targets. Dask collections are not gathered.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        score : float
+            As from `sklearn.metrics.r2_score`.
+        """
+        self._check_fitted()
+        predict = partial(predict_means, self._summary["scaling"], self._solution["scaled"])
+        return r_squared(open_rows(self, X, _required(y), sample_weight, reset=False), predict)
+
     @property
     def term_names_(self) -> np.ndarray:
         """The name of each term in `coef_`."""
@@ -154,12 +172,8 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, afresh: bool) -> Self:
         fit_intercept = check_flag(self.fit_intercept, "fit_intercept")
-        if y is None:
-            raise ValueError(
-                "QuadraticRegressor requires y to be passed, but the target y is None."
-            )
         with self._fitting(afresh=afresh):
-            blocks = open_rows(self, X, y, sample_weight, reset=afresh)
+            blocks = open_rows(self, X, _required(y), sample_weight, reset=afresh)
             check_size(blocks.n_features)
             summary = blocks.summarise(partial(summarise, centered=fit_intercept), merge)
             if not afresh:
@@ -209,6 +223,12 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             f"The design has rank {self.rank_} for {len(self.singular_)} terms: {cause}. "
             "The coefficients are one of many least-squares solutions."
         )
+
+
+def _required(y: Any) -> Any:
+    if y is None:
+        raise ValueError("QuadraticRegressor requires y to be passed, but the target y is None.")
+    return y
 
 
 def _split(table: np.ndarray, y_ndim: int) -> tuple[Any, np.ndarray]:
