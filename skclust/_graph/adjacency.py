@@ -28,7 +28,7 @@ class Graph(NamedTuple):
 
     def sources(self) -> np.ndarray:
         """Return the node that each edge leaves."""
-        return np.repeat(np.arange(self.n_nodes), np.diff(self.starts.view(np.int64)))
+        return np.repeat(np.arange(self.n_nodes), np.diff(self.starts).astype(np.intp))
 
     def to_sparse(self) -> Any:
         """Return the weights as a SciPy array."""

@@ -27,7 +27,7 @@ class Bins(NamedTuple):
 
     low: float
     high: float
-    count: int
+    size: int
     weight: float
 
 
@@ -72,7 +72,7 @@ def describe_regions(lab: np.ndarray, labels: np.ndarray, n_regions: int) -> Reg
 
 
 def _shrink(lab: np.ndarray, inside: np.ndarray, step: int) -> np.ndarray:
-    """Average blocks of pixels. Those outside the mask copy the nearest, so its rim is no contour."""
+    """Average blocks of pixels. Masked ones copy the nearest, so the mask's rim is no contour."""
 
     def block_sums(plane: np.ndarray) -> np.ndarray:
         rows = np.stack([plane[at : at + step].sum(axis=0) for at in range(0, len(plane), step)])
@@ -112,7 +112,7 @@ def _texture(lightness: np.ndarray) -> np.ndarray:
 def _histograms(
     labels: np.ndarray, n_regions: int, plane: np.ndarray, step: int, bins: Bins
 ) -> np.ndarray:
-    counts = np.zeros((n_regions, bins.count))
+    counts = np.zeros((n_regions, bins.size))
     columns = np.arange(labels.shape[1]) // step
     plane = np.ascontiguousarray(plane, np.float32)
     _count_softly(labels, plane, step, columns, float(bins.low), float(bins.high), counts)
@@ -148,7 +148,7 @@ def _count_softly(
     high: float,
     counts: np.ndarray,
 ) -> None:
-    """Share each pixel between the two nearest bins of its region. `plane` is `step` times smaller."""
+    """Share each pixel between its region's two nearest bins. `plane` is `step` times smaller."""
     last = counts.shape[1] - 1
     scale = last / (high - low)
     for row in range(labels.shape[0]):

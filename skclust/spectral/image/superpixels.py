@@ -18,7 +18,7 @@ def superpixels(lab: np.ndarray, mask: np.ndarray, n_regions: int) -> tuple[np.n
 
     That is `n_regions`, unless the mask has fewer pixels or more pieces.
     """
-    count = np.count_nonzero(mask)
+    count = int(np.count_nonzero(mask))
     labels = np.full(mask.shape, -1, np.int32)
     labels[mask] = np.arange(count, dtype=np.int32)
     regions = np.empty((count, 6), np.float32)  # The size, then the mean colour and place.
