@@ -5,6 +5,7 @@ import timeit
 import matplotlib.pyplot as plt
 import numba
 import numpy as np
+from matplotlib.ticker import LogLocator
 from threadpoolctl import threadpool_limits
 
 from skclust.plot import COLORS
@@ -64,6 +65,8 @@ for order, ax in zip(matrices, axes):
     for name, color, marker in zip(methods, COLORS, "osD"):
         ax.loglog(SIZES, times[order, name], color=color, marker=marker, label=name)
     ax.set(title=f"A in {order} order", xlabel="n")
+    ax.set_xticks(SIZES, map(str, SIZES))
     ax.legend()
+axes[0].yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
 axes[0].set_ylabel("nanoseconds for each entry of A")
 plt.show()

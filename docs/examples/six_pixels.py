@@ -5,6 +5,7 @@ import json
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.linalg import null_space
 from sklearn.datasets import load_sample_image
 
 from skclust import LloydKMeans, NormalizedCut, image_graph, plot, segment_image
@@ -54,10 +55,12 @@ degrees = W.sum(axis=1)
 print("W", *map(row, W), "the diagonal of D", row(degrees), sep="\n")
 
 print("\n# The second eigenpair")
-eigenvalues, eigenvectors = np.linalg.eigh(np.diag(degrees) - W)
+# Search only the vectors that sum to 0, or a tiny eigenvalue's would mix with the constant one.
+basis = null_space(np.ones((1, n)))
+eigenvalues, eigenvectors = np.linalg.eigh(basis.T @ (np.diag(degrees) - W) @ basis)
 ncut = NormalizedCut(2, affinity="precomputed", random_state=0).fit(W)
 for problem, value, y in [
-    ("(D - W) y = lambda y", eigenvalues[1], eigenvectors[:, 1]),
+    ("(D - W) y = lambda y", eigenvalues[0], basis @ eigenvectors[:, 0]),
     ("(D - W) y = lambda D y", ncut.eigenvalues_[1], ncut.embedding_[:, 1]),
 ]:
     y = y / np.copysign(np.linalg.norm(y), -y[0])  # Length 1, with the first pixel negative.

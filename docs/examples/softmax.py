@@ -63,6 +63,5 @@ for T, ax in zip((6, 4, 1.5, 0.001), axes):
     print(f"{T:5} {memberships.max(axis=1).mean():20.3f} {distance:30.4f}")
     plot.clusters(X, memberships, centers=model.cluster_centers_, ax=ax).set_title(f"T = {T}")
     ax.label_outer()
-    if ax is not axes[-1]:
-        ax.get_legend().remove()
+    ax.get_legend().set(loc="upper left", bbox_to_anchor=(1, 1), visible=ax is axes[-1])
 plt.show()

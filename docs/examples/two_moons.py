@@ -83,7 +83,7 @@ for sigma in spread * np.geomspace(0.02, 2, 11):
     starts = [LloydKMeans(2, init="random", n_init=1, random_state=seed) for seed in range(10)]
     found = [accuracy(start.fit_predict(model.embedding_)) for start in starts]
     score, kept = model.score(X), accuracy(model.labels_)
-    print(f"{sigma:9.3g} {score:12.4f} {percent(min(found)):>25}", end="")
+    print(f"{sigma:9.3g} {score:12.3g} {percent(min(found)):>25}", end="")
     print(f"{percent(max(found)):>12} {percent(kept):>9}")
     trials.append((np.nan_to_num(kept), round(score, 9), sigma, model))
 

@@ -88,8 +88,8 @@ def _read_csv(path, dtype, delimiter, header_lines):
         raise ValueError(f"{path}: cannot be opened: {error}") from error
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"{path}: {error}\nExpected UTF-8 text, with decimal points and {delimiter!r} between "
-            "values. See --delimiter and --header-lines."
+            f"{path}: {str(error).rstrip('.')}. Expected UTF-8 text, with decimal points and "
+            f"{delimiter!r} between values. See --delimiter and --header-lines."
         ) from error
 
 

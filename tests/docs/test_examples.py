@@ -56,15 +56,17 @@ def test_six_pixels(results):
     assert_array_equal(found["kmeans"].labels_, [0, 0, 1, 0, 0, 1])
     assert_allclose(found["kmeans"].cluster_centers_, [[0.5], [2.5]])
     assert_allclose(np.log(found["W"][0, 1:]), [-2, -5, -1, -3, -9])
-    assert found["eigenvalues"][1] == pytest.approx(0.013750, abs=1e-6)
+    assert found["eigenvalues"][0] == pytest.approx(0.013750, abs=1e-6)
     assert found["ncut"].eigenvalues_[1] == pytest.approx(0.071829, abs=1e-6)
     assert clustering_accuracy([0, 0, 1, 0, 0, 1], found["ncut"].labels_) == 1
     assert_allclose([found["ncut"].ncut_, min(found["cuts"])], 0.073941, atol=1e-6)
 
 
 def test_six_pixels_takes_another_image(run):
-    arguments = "[[10,20,200],[15,180,220]]", "--start", "0", "255", "--sigma-value", "50"
-    found = run("six_pixels", *arguments).variables
+    """Its two parts are so unlike that the second eigenvalue is lost in rounding."""
+    image = "[[10,20,200],[15,180,220]]"
+    found, output, _ = run("six_pixels", image, "--start", "0", "255", "--sigma-value", "10")
+    assert output.count("groups  [1 2 4] [3 5 6]") == 2
     for model in (found["kmeans"], found["ncut"]):
         assert clustering_accuracy([0, 0, 1, 0, 1, 1], model.labels_) == 1
 
