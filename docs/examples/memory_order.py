@@ -39,7 +39,7 @@ def nanoseconds_per_entry(multiply, A, x):
     multiply(A, x, b)
     assert np.allclose(b, A @ x)
     calls = 1 + 1_000_000 // A.size
-    seconds = min(timeit.repeat(lambda: multiply(A, x, b), number=calls, repeat=3))
+    seconds = min(timeit.repeat(lambda: multiply(A, x, b), number=calls, repeat=7))
     return 1e9 * seconds / (calls * A.size)
 
 
