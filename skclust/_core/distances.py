@@ -12,15 +12,20 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core.compilation import kernel
-from skclust._core.memory import check_memory
+from skclust._core.memory import (
+    Allocator,
+    aligned_empty,
+    aligned_zeros,
+    check_memory,
+    lasting,
+    scratch,
+)
 from skclust._core.rows import Rows, kernel_rows, squared_distance, typical_row, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,
     add_square,
-    aligned_empty,
-    aligned_zeros,
     convert,
     element,
     lanes_of,
@@ -102,7 +107,7 @@ class Targets:
         self.tile_rows = round_up(1 + TILE_VALUES // int(n_targets + width), self.stripe_rows)
         if self._is_dense and not self._is_fused:
             self._origin = (typical_row(Y) if origin is None else origin).astype(self.dtype)
-            centered, self._norms = _center(self.points, self._origin)
+            centered, self._norms = _center(self.points, self._origin, lasting)
             self._columns = centered.T if n_targets < LANES else np.ascontiguousarray(centered.T)
         else:
             self._columns = aligned_zeros((n_features, round_up(n_targets, LANES)), self.dtype)
@@ -122,7 +127,7 @@ class Targets:
             _fused_distances(X, start, self._columns, out)
             return Tile(start, out, _NOTHING, _NOTHING)
         if self._is_dense:
-            centered, norms = _center(X[start : start + len(out)], self._origin)
+            centered, norms = _center(X[start : start + len(out)], self._origin, scratch)
             for rows, products in zip(*(stripes(a, self.stripe_rows) for a in (centered, out))):
                 np.matmul(rows, self._columns, out=products)
         else:
@@ -150,8 +155,10 @@ def stripes(rows: np.ndarray, height: int) -> list[np.ndarray]:
     return [stack for stack in stacks if stack.size]
 
 
-def _center(X: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    centered, norms = aligned_empty(X.shape, origin.dtype), np.empty(len(X), origin.dtype)
+def _center(
+    X: np.ndarray, origin: np.ndarray, allocate: Allocator
+) -> tuple[np.ndarray, np.ndarray]:
+    centered, norms = allocate("centered", X.shape, origin.dtype), np.empty(len(X), origin.dtype)
     _subtract_and_square(X, origin, centered, norms)
     return centered, norms
 

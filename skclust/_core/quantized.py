@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import Allocator, aligned_empty, lasting, scratch
 from skclust._core.rows import spread_sample, typical_row
 from skclust._core.vectors import (
     LANES,
     absolute,
     add_square,
-    aligned_empty,
     convert,
     element,
     load,
@@ -70,14 +70,19 @@ def unit_scale(length: float, dtype: np.dtype) -> float:
     return math.ldexp(1.0, -min(max(math.frexp(length)[1], -limit), limit))
 
 
-def quantize(X: np.ndarray, frame: Frame, padded_rows: int = 0) -> Codes:
+def quantize(
+    X: np.ndarray, frame: Frame, padded_rows: int = 0, allocate: Allocator = lasting
+) -> Codes:
     """Round the rows, on this thread. Steps, norms and errors are padded with zeros."""
     n_rows, n_features = X.shape
     width = round_up(n_features, 2 * LANES)
-    codes = aligned_empty((n_rows, width), np.int16)
+    codes = allocate("codes", (n_rows, width), np.int16)
     steps, norms, errors = np.zeros((3, max(n_rows, padded_rows)), np.float32)
-    origin, scratch = frame.origin.astype(X.dtype, copy=False), aligned_empty((width,), np.float32)
-    _round_rows(X, origin, frame.scale, scratch, codes, steps, norms, errors)
+    origin, framed = (
+        frame.origin.astype(X.dtype, copy=False),
+        scratch("framed", (width,), np.float32),
+    )
+    _round_rows(X, origin, frame.scale, framed, codes, steps, norms, errors)
     return Codes(codes.view(np.int32), steps, norms, errors)
 
 

@@ -37,19 +37,6 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _primitive: Callable[..., Any] = intrinsic(prefer_literal=True)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Return an array that starts on a cache line, so that no vector straddles two."""
-    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Return aligned zeros."""
-    array = aligned_empty(shape, dtype)
-    array.fill(0)
-    return array
-
-
 def round_up(count: int, multiple: int) -> int:
     """Return the least multiple that holds ``count``."""
     return -(-count // multiple) * multiple

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel
+from skclust._core.memory import aligned_zeros
 from skclust._core.threads import map_chunks
-from skclust._core.vectors import aligned_zeros, load, store
+from skclust._core.vectors import load, store
 from skclust._graph.adjacency import Graph
 from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
 

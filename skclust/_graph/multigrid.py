@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.vectors import aligned_zeros, load, multiply_add, splat, store
+from skclust._core.memory import aligned_zeros
+from skclust._core.vectors import load, multiply_add, splat, store
 from skclust._graph.adjacency import Graph
 from skclust._graph.multilevel import Hierarchy
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from skclust._core.vectors import aligned_empty
+from skclust._core.memory import aligned_empty
 from skclust.regression.householder import absorb
 from skclust.regression.moments import add_moments, complete_products, term_positions
 from skclust.regression.rotation import principal_axes, rotate, rotate_back

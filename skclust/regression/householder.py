@@ -9,15 +9,8 @@ import math
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.vectors import (
-    DOUBLE_LANES,
-    aligned_empty,
-    load,
-    load_first,
-    multiply_add,
-    store,
-    sum_lanes,
-)
+from skclust._core.memory import aligned_empty
+from skclust._core.vectors import DOUBLE_LANES, load, load_first, multiply_add, store, sum_lanes
 from skclust.regression.terms import write_design
 
 TILE_ROWS = 8 * DOUBLE_LANES  # A reflector of this length stays in registers.

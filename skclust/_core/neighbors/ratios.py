@@ -13,12 +13,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import aligned_zeros
 from skclust._core.rows import Rows, by_layout, kernel_rows
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,
     absolute,
-    aligned_zeros,
     convert,
     load,
     maximum,

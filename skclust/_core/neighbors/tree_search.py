@@ -3,13 +3,13 @@
 import numpy as np
 
 from skclust._core.compilation import kernel
+from skclust._core.memory import aligned_zeros
 from skclust._core.neighbors.costs import NO_LIMITS, Found, OwnSearch, blank_lists
 from skclust._core.neighbors.packets import PACKET, search_packets
 from skclust._core.neighbors.tree import LEAF_SIZE, RIGHT, START, STOP, Tree, sort_into_leaves
 from skclust._core.progress import Tick, no_tick
 from skclust._core.rows import dense_rows
 from skclust._core.validation import Points
-from skclust._core.vectors import aligned_zeros
 
 _MIXED = -2  # The group of a node whose points are in several.
 _LEAST_NANOSECONDS = 600_000  # Shorter chunks spend much of their time in Python.

@@ -7,18 +7,20 @@ import numpy as np
 from skclust._core.rows import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
+from skclust._core.vectors import round_up
 from skclust.kmeans.nearest import narrow
 from skclust.kmeans.nearest.bounds import drifts_between
 from skclust.kmeans.nearest.direct import DirectSearch
 from skclust.kmeans.nearest.narrow import NarrowSearch
 from skclust.kmeans.nearest.sparse import SparseSearch
-from skclust.kmeans.nearest.wide import WideSearch
+from skclust.kmeans.nearest.wide import TILE, WideSearch
 
 Search = DirectSearch | NarrowSearch | SparseSearch | WideSearch
 
 _PREPARATION_NANOSECONDS = 15_000  # The least that any other search spends before its first row.
 _PREPARATION_ROWS = 8  # Packing the centres costs about as much as this many dense rows.
 _WORK_LEFT_BY_BOUNDS = 0.25
+_PIECE_VALUES = 1 << 17  # Rows that are searched once are prepared and searched in the cache.
 
 
 class Assignment:
@@ -27,10 +29,8 @@ class Assignment:
     def __init__(self, X: Points, centers: np.ndarray, *, reused: bool = True) -> None:
         self.labels = np.zeros(X.shape[0], np.int32)
         self._centers, self._reused, self._is_current = centers, reused, False
-        self._search = choose_search(X, centers)
+        self._search = choose_search(X, centers, reused)
         self._memories: dict[int, Any] = {}
-        if reused and isinstance(self._search, WideSearch):
-            self._search.group(centers)
 
     def update(self, centers: np.ndarray) -> np.ndarray:
         """Return the labels for these float64 centres. The next update overwrites them."""
@@ -41,13 +41,18 @@ class Assignment:
         )
         search = self._search.aim(centers, drifts)
         if search is None:
-            self._search = DirectSearch(self._search.X, centers)
+            self._search = DirectSearch(self._search.X, centers, self._reused)
             return self.update(centers)
 
         def search_chunk(start: int, stop: int) -> None:
-            memory = search(start, self.labels[start:stop], self._memories.get(start))
             if self._reused:
-                self._memories[start] = memory
+                self._memories[start] = search(
+                    start, self.labels[start:stop], self._memories.get(start)
+                )
+                return
+            step = round_up(1 + _PIECE_VALUES // int(values_per_row(self._search.X)), TILE)
+            for at in range(start, stop, step):
+                search(at, self.labels[at : min(at + step, stop)], None)
 
         cost = self._search.nanoseconds_per_row * (_WORK_LEFT_BY_BOUNDS if self._reused else 1)
         map_chunks(search_chunk, len(self.labels), cost)
@@ -67,15 +72,15 @@ def _is_few(X: Points) -> bool:
     return X.shape[0] * values_per_row(X) < _PREPARATION_ROWS * X.shape[1]
 
 
-def choose_search(X: Points, centers: np.ndarray) -> Search:
+def choose_search(X: Points, centers: np.ndarray, reused: bool) -> Search:
     """Pick the quickest search for the shape. All give the same labels."""
     n_rows, n_features = X.shape
-    direct = DirectSearch(X, centers)
+    direct = DirectSearch(X, centers, reused)
     if n_rows * direct.nanoseconds_per_row < _PREPARATION_NANOSECONDS or _is_few(X):
         return direct
     if not isinstance(X, np.ndarray):
-        return SparseSearch(X, centers)
+        return SparseSearch(X, centers, reused)
     # The narrow search pays for each feature of each centre; the wide one has more to set up.
     if n_features <= narrow.MAX_FEATURES and (n_features - 6) * len(centers) <= 600:
-        return NarrowSearch(X, centers)
-    return WideSearch(X, centers)
+        return NarrowSearch(X, centers, reused)
+    return WideSearch(X, centers, reused)

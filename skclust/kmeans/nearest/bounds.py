@@ -10,17 +10,9 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import aligned_zeros
 from skclust._core.rows import squared_distance
-from skclust._core.vectors import (
-    LANES,
-    aligned_zeros,
-    load,
-    load_first,
-    permute,
-    round_up,
-    select,
-    store,
-)
+from skclust._core.vectors import LANES, load, load_first, permute, round_up, select, store
 
 SHRINK = 1 - 2**-22  # Keeps a float32 lower bound below the truth as it is updated.
 

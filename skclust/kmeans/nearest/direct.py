@@ -20,7 +20,7 @@ ChunkSearch = Callable[[int, np.ndarray, Any], Any]
 class DirectSearch:
     """Measures every pair. With nothing to prepare, it is the quickest for few rows."""
 
-    def __init__(self, X: Points, centers: np.ndarray) -> None:
+    def __init__(self, X: Points, centers: np.ndarray, reused: bool) -> None:
         self.X = X
         self.nanoseconds_per_row = len(centers) * (3 + values_per_row(X) / 10)
 

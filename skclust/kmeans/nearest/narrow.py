@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import lasting, scratch
 from skclust._core.quantized import EPSILON, UNDERFLOW, frame_of
 from skclust._core.vectors import (
     DOUBLE_LANES,
     LANES,
     add_square,
-    aligned_empty,
     convert,
     count_true,
     element,
@@ -64,7 +64,8 @@ class _Memory(NamedTuple):
 class NarrowSearch:
     """Remembers the rows in float32, and their margins."""
 
-    def __init__(self, X: np.ndarray, centers: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, centers: np.ndarray, reused: bool) -> None:
+        self._allocate = lasting if reused else scratch
         self.X, self._frame = X, frame_of(X, centers)
         self.nanoseconds_per_row = 3 + len(centers) * (X.shape[1] + 5) / 100
 
@@ -85,7 +86,9 @@ class NarrowSearch:
             X = self.X[start : start + len(labels)]
             if memory is None:
                 margins = no_margins(len(X))
-                rows = aligned_empty((len(margins) * n_features + _SQUARE_VALUES,), np.float32)
+                rows = self._allocate(
+                    "rows", (len(margins) * n_features + _SQUARE_VALUES,), np.float32
+                )
                 _frame_rows(X, origin, scale, rows)
                 memory = _Memory(rows, margins)
             _search(X, *memory, packed, np.empty(width), labels)
@@ -137,7 +140,7 @@ def _search(
     rows: np.ndarray,
     margins: np.ndarray,
     centers: _Centers,
-    scratch: np.ndarray,
+    distances: np.ndarray,
     labels: np.ndarray,
 ) -> None:
     n_rows, n_features = X.shape
@@ -162,7 +165,7 @@ def _search(
                 labels[row], margins[row] = tile_labels[lane], tile_margins[lane]
             while close_calls and first + lowest_bit(close_calls) < n_stale:
                 close = np.intp(stale[first + lowest_bit(close_calls)])
-                labels[close], margins[close] = _measure_exactly(X, close, centers, scratch)
+                labels[close], margins[close] = _measure_exactly(X, close, centers, distances)
                 close_calls &= close_calls - 1
 
 

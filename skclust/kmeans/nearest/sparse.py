@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import aligned_empty
 from skclust._core.quantized import EPSILON, UNDERFLOW, unit_scale
 from skclust._core.rows import Rows, kernel_rows, norms_for, values_per_row
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,
-    aligned_empty,
     convert,
     element,
     lane_numbers,
@@ -48,7 +48,7 @@ class _Centers(NamedTuple):
 class SparseSearch:
     """Remembers a margin for each row."""
 
-    def __init__(self, X: Points, centers: np.ndarray) -> None:
+    def __init__(self, X: Points, centers: np.ndarray, reused: bool) -> None:
         n_centers, n_features = centers.shape
         self.X = X
         self.nanoseconds_per_row = (n_centers + 16) * (1 + values_per_row(X) / 20)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skclust._core.memory import Allocator, lasting, scratch
 from skclust._core.quantized import UNDERFLOW, Codes, as_panels, frame_of, quantize
-from skclust._core.vectors import LANES, aligned_empty, aligned_zeros, round_up
+from skclust._core.vectors import LANES, round_up
 from skclust.kmeans.nearest.bounds import SHRINK
 from skclust.kmeans.nearest.direct import ChunkSearch
 from skclust.kmeans.nearest.grouping import order_by_proximity
@@ -26,17 +27,17 @@ class _Memory(NamedTuple):
 class WideSearch:
     """Remembers each row's codes and bounds."""
 
-    def __init__(self, X: np.ndarray, centers: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, centers: np.ndarray, reused: bool) -> None:
+        self._allocate = lasting if reused else scratch
         n_centers, n_features = centers.shape
         self.X, self._frame = X, frame_of(X, centers)
         self.nanoseconds_per_row = n_features / 4 + n_centers * (n_features + 30) / 200
         most_groups = max(_MIN_GROUPS, n_features // 2)
         self._group_size = round_up(-(-n_centers // most_groups), LANES)
-        self._order = np.arange(n_centers, dtype=np.int32)
-
-    def group(self, centers: np.ndarray) -> None:
-        """Put nearby centres in one group. It pays only where bounds will be used again."""
-        self._order = order_by_proximity(centers, self._group_size)
+        if reused:
+            self._order = order_by_proximity(centers, self._group_size)
+        else:  # Good groups pay only through the bounds.
+            self._order = np.arange(n_centers, dtype=np.int32)
 
     def aim(self, centers: np.ndarray, drifts: np.ndarray) -> ChunkSearch | None:
         packed = self._pack(centers, drifts)
@@ -47,10 +48,12 @@ class WideSearch:
         def search(start: int, labels: np.ndarray, memory: _Memory | None) -> _Memory:
             X = self.X[start : start + len(labels)]
             if memory is None:
-                bounds = _no_knowledge(len(X), n_groups)
-                memory = _Memory(quantize(X, self._frame, len(bounds.upper)), bounds)
-            estimates = aligned_empty((len(packed.panels), TILE, LANES), np.float32)
-            group_minima = aligned_empty((n_groups, TILE), np.float32)
+                bounds = _no_knowledge(len(X), n_groups, self._allocate)
+                memory = _Memory(
+                    quantize(X, self._frame, len(bounds.upper), self._allocate), bounds
+                )
+            estimates = scratch("estimates", (len(packed.panels), TILE, LANES), np.float32)
+            group_minima = scratch("minima", (n_groups, TILE), np.float32)
             search_tiles(X, *memory, packed, estimates, group_minima, labels)
             return memory
 
@@ -74,9 +77,10 @@ class WideSearch:
         )
 
 
-def _no_knowledge(n_rows: int, n_groups: int) -> Bounds:
+def _no_knowledge(n_rows: int, n_groups: int, allocate: Allocator) -> Bounds:
     padded = round_up(n_rows, TILE)
     upper = np.full(padded, np.inf, np.float32)
     upper[n_rows:] = -np.inf  # Padding never needs a search.
-    lower = aligned_zeros((padded // TILE, n_groups, TILE), np.float32)
+    lower = allocate("bounds", (padded // TILE, n_groups, TILE), np.float32)
+    lower.fill(0)
     return Bounds(np.zeros(padded, np.int32), upper, lower)
