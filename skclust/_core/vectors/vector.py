@@ -7,7 +7,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
+# Defines a function for kernels: given the arguments' types, it returns a signature and an emitter.
+primitive: Callable[..., Any] = intrinsic(prefer_literal=True)
 
 
 class Vector(types.Type):
@@ -40,14 +44,14 @@ def broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vecto
         return value
     blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
     first = builder.insert_element(
-        blank, context.cast(builder, value, source, vector.dtype), ir.IntType(32)(0)
+        blank, context.cast(builder, value, source, vector.dtype), INT32(0)
     )
     return shuffle(builder, first, [0] * vector.lanes)
 
 
 def shuffle(builder: Any, value: Any, lanes: Any) -> Any:
     """Emit a vector of the given lanes of ``value``."""
-    picks = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    picks = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
     return builder.shuffle_vector(value, value, picks)
 
 
@@ -117,5 +121,12 @@ for _name, _on_floats, _on_integers in [
     for _form in (f"__{_name}__", f"__i{_name}__"):
         _define_operator(getattr(operator, _form), _instruction(_on_floats, _on_integers))
 
-for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():  # noqa: C408
+for _name, _symbol in {
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "eq": "==",
+    "ne": "!=",
+}.items():
     _define_operator(getattr(operator, _name), _comparison(_symbol), gives_mask=True)
