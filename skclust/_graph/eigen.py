@@ -7,7 +7,7 @@ import numpy as np
 from skclust._core.memory import check_memory
 from skclust._core.threads import single_threaded_blas
 from skclust._graph.adjacency import Graph, as_graph, breadth_first, renumber, section
-from skclust._graph.eigen_connected import connected_eigenpairs
+from skclust._graph.eigen_connected import Accuracy, connected_eigenpairs
 
 # A larger graph outgrows the cache, and is renumbered so that neighbours are near in memory.
 CACHED_NODES = 4000
@@ -22,6 +22,8 @@ class Spectrum(NamedTuple):
     degrees: np.ndarray
     components: np.ndarray  # Numbered from the largest. Their indicators are the first vectors.
     n_components: int
+    graph: Graph  # As it was solved, with the masses that the eigenvectors are orthonormal under.
+    order: np.ndarray  # Its node i is node order[i] of W.
 
 
 def laplacian_spectrum(
@@ -31,6 +33,7 @@ def laplacian_spectrum(
     laplacian: str = "symmetric",
     masses: np.ndarray | None = None,
     tolerance: float | None = None,
+    n_spare: int = 0,
 ) -> Spectrum:
     """Return the `n_pairs` smallest eigenpairs of a Laplacian of W, or as many as it has.
 
@@ -38,9 +41,11 @@ def laplacian_spectrum(
     stands for several rows, `masses` counts them and W holds the sums of their weights; an
     eigenvector then has the value that each of those rows would have. `tolerance` is the relative
     error of the eigenvalues. By default it grows with the graph, from none for a small one.
+    The last `n_spare` pairs are only for show, and may be less accurate.
     """
     graph = as_graph(W)
-    degrees, n_pairs = graph.masses, min(n_pairs, graph.n_nodes)
+    degrees, accuracy = graph.masses, Accuracy(tolerance, n_pairs - n_spare)
+    n_pairs = min(n_pairs, graph.n_nodes)
     check_memory(16 * graph.n_nodes * n_pairs, f"{n_pairs:,} eigenvectors", "Ask for fewer.")
     counts = np.ones(graph.n_nodes) if masses is None else np.asarray(masses, np.float64)
     if laplacian == "unnormalized":
@@ -48,11 +53,16 @@ def laplacian_spectrum(
     else:  # An isolated node has eigenvalue 0 at any mass.
         graph = graph._replace(masses=np.where(degrees > 0, degrees, 1.0))
     order, components = _components_by_size(graph, counts)
+    sizes = np.bincount(components)
+    if len(sizes) == 1 and graph.n_nodes <= CACHED_NODES:
+        solved, order = graph, np.arange(graph.n_nodes)
+    else:
+        solved = renumber(graph, order)
     with single_threaded_blas():
-        values, vectors = _eigenpairs(graph, order, np.bincount(components), n_pairs, tolerance)
+        values, vectors = _eigenpairs(solved, order, sizes, n_pairs, accuracy)
     if laplacian == "symmetric":
         vectors *= np.sqrt(graph.masses / counts)[:, None]
-    return Spectrum(values, vectors, degrees, components, int(components.max()) + 1)
+    return Spectrum(values, vectors, degrees, components, len(sizes), solved, order)
 
 
 def _components_by_size(graph: Graph, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,30 +77,26 @@ def _components_by_size(graph: Graph, counts: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _eigenpairs(
-    graph: Graph, order: np.ndarray, sizes: np.ndarray, n_pairs: int, tolerance: float | None
+    graph: Graph, order: np.ndarray, sizes: np.ndarray, n_pairs: int, accuracy: Accuracy
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Merge the spectra of the components, which are runs of `sizes` nodes in `order`."""
-    if len(sizes) == 1 and graph.n_nodes <= CACHED_NODES:
-        order = np.arange(graph.n_nodes)
+    """Merge the spectra of the components, which are runs of `sizes` nodes, in W's numbering."""
     stops = np.cumsum(sizes[:n_pairs])
-    members = np.split(order, stops)[:-1]
+    parts = [section(graph, stop - size, stop) for stop, size in zip(stops, sizes)]
+    members = np.split(order, stops)
     values, vectors = np.zeros(n_pairs), np.zeros((n_pairs, graph.n_nodes))
-    for vector, nodes in zip(vectors, members):
-        vector[nodes] = graph.masses[nodes].sum() ** -0.5
-    if n_pairs > len(sizes):
-        if len(sizes) > 1 or graph.n_nodes > CACHED_NODES:
-            graph = renumber(graph, order)
-        parts = [section(graph, start, stop) for start, stop in zip(stops - sizes, stops)]
-        found = _smallest_among(parts, n_pairs - len(sizes), tolerance)
-        for row, (value, part, vector) in enumerate(found, len(sizes)):
-            values[row] = value
-            vectors[row, members[part]] = vector
-            vectors[row] *= _sign(vectors[row])
+    for vector, nodes, part in zip(vectors, members, parts):
+        vector[nodes] = part.masses.sum() ** -0.5
+    accuracy = accuracy._replace(n_needed=accuracy.n_needed - len(parts))
+    found = _smallest_among(parts, n_pairs - len(parts), accuracy)
+    for row, (value, index, vector) in enumerate(found, len(parts)):
+        values[row] = value
+        vectors[row, members[index]] = vector
+        vectors[row] *= _sign(vectors[row])
     return values, vectors.T.copy()
 
 
 def _smallest_among(
-    parts: list[Graph], n_pairs: int, tolerance: float | None
+    parts: list[Graph], n_pairs: int, accuracy: Accuracy
 ) -> list[tuple[float, int, np.ndarray]]:
     """Return the smallest nonzero eigenvalues of some components, each with its part and vector.
 
@@ -99,10 +105,11 @@ def _smallest_among(
     sizes = np.array([part.n_nodes for part in parts])
     limits = np.minimum(n_pairs, sizes - 1)
     counts = np.minimum(np.maximum(2 * n_pairs * sizes // sizes.sum() + 2, FREE_PAIRS), limits)
+    found: list[tuple[float, int, np.ndarray]] = []
     solved, pending = {}, np.flatnonzero(counts).tolist()
     while pending:
         for part in pending:
-            solved[part] = connected_eigenpairs(parts[part], int(counts[part]), tolerance)
+            solved[part] = connected_eigenpairs(parts[part], int(counts[part]), accuracy)
         found = [
             (value, part, vector)
             for part, pairs in solved.items()

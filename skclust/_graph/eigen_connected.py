@@ -1,5 +1,7 @@
 """The smallest eigenpairs of ``L y = lambda M y`` on a connected graph."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg
 
@@ -10,14 +12,15 @@ from skclust._graph.eigen_lobpcg import Eigenpairs, lobpcg
 from skclust._graph.multigrid import PANEL, Multigrid
 from skclust._graph.multilevel import coarsen
 
-NEARLY_EXACT = 1e-12
+NEARLY_EXACT = 1e-10
+SPARE_DIGITS = 2 / 3  # The share of the digits that an eigenvalue gets if it is only for show.
 # The relative error of the eigenvalues, by the most nodes that it applies to.
 DEFAULT_TOLERANCES = {300: 0.0, 1000: NEARLY_EXACT, 20_000: 1e-5, np.inf: 1e-3}
 # LAPACK is the quicker up to this many nodes, or this many for each vector of the block.
 DIRECT_NODES, DIRECT_NODES_PER_VECTOR = 160, 12
 COARSEST_NODES = 64
 ANCHORS_PER_VECTOR = 2  # With one, a near-component was lost in 1 of 200 random trials.
-COARSE_TOLERANCE, COARSE_STEPS = 0.03, 2  # Coarse levels only have to supply a start.
+COARSE_STEPS = 1  # Coarse levels only have to supply a start.
 MAX_STEPS = 100  # Ten are usual. More are needed only to part nearly equal eigenvalues.
 # A node this much lighter than the average counts for too little in the solvers' norm.
 FAINT = 1e-6
@@ -25,16 +28,27 @@ NOISE = 1e-13  # In an entry of a unit eigenvector.
 FAINT_SWEEPS = 3  # Outliers seldom hang from each other in longer chains.
 
 
-def connected_eigenpairs(graph: Graph, n_pairs: int, tolerance: float | None) -> Eigenpairs:
+class Accuracy(NamedTuple):
+    """The relative error allowed in the first `n_needed` eigenvalues. None chooses by size."""
+
+    tolerance: float | None
+    n_needed: int
+
+
+def connected_eigenpairs(graph: Graph, n_pairs: int, accuracy: Accuracy) -> Eigenpairs:
     """Return the `n_pairs` smallest eigenpairs after the constant one."""
+    tolerance = accuracy.tolerance
     if tolerance is None:
         tolerance = next(t for most, t in DEFAULT_TOLERANCES.items() if graph.n_nodes <= most)
     n_wanted = n_pairs + 1
-    width = round_up(n_wanted + 1, PANEL)  # A spare vector speeds up the last wanted one.
+    n_needed = 1 + min(max(accuracy.n_needed, 0), n_pairs)
+    width = round_up(max(n_wanted, n_needed + 1), PANEL)  # The last vector converges slowly.
     if _suits_lapack(graph, width, tolerance):
         pairs = direct_eigenpairs(graph, n_wanted)
     else:
-        pairs = multilevel_eigenpairs(graph, n_wanted, width, tolerance)
+        tolerances = np.full(n_wanted, tolerance)
+        tolerances[n_needed:] **= SPARE_DIGITS
+        pairs = multilevel_eigenpairs(graph, width, tolerances)
     pairs = _without_constant(graph, pairs)
     _settle_faint_nodes(graph, pairs)
     return pairs
@@ -70,8 +84,9 @@ def direct_eigenpairs(graph: Graph, n_wanted: int) -> Eigenpairs:
     return Eigenpairs(np.maximum(values[:n_wanted], 0), scales * vectors[:, :n_wanted])
 
 
-def multilevel_eigenpairs(graph: Graph, n_wanted: int, width: int, tolerance: float) -> Eigenpairs:
+def multilevel_eigenpairs(graph: Graph, width: int, tolerances: np.ndarray) -> Eigenpairs:
     """Solve a contracted graph directly, then improve its vectors on each finer level."""
+    n_wanted = len(tolerances)
     check_memory(
         64 * graph.n_nodes * width, f"Finding {n_wanted:,} eigenvectors", "Ask for fewer clusters."
     )
@@ -81,8 +96,7 @@ def multilevel_eigenpairs(graph: Graph, n_wanted: int, width: int, tolerance: fl
     multigrid = Multigrid(hierarchy, values, vectors, width)
     pairs = Eigenpairs(values[:width], vectors[:, :width])
     for level in reversed(range(len(hierarchy.groups))):
-        effort = (COARSE_TOLERANCE, COARSE_STEPS) if level else (tolerance, MAX_STEPS)
-        pairs = lobpcg(multigrid, level, pairs, n_wanted, *effort)
+        pairs = lobpcg(multigrid, level, pairs, tolerances, COARSE_STEPS if level else MAX_STEPS)
     return Eigenpairs(pairs.values[:n_wanted], pairs.vectors[:, :n_wanted])
 
 

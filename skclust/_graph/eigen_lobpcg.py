@@ -39,14 +39,14 @@ def lobpcg(
     multigrid: Multigrid,
     level: int,
     coarse: Eigenpairs,
-    n_wanted: int,
-    tolerance: float,
+    tolerances: np.ndarray,
     max_steps: int,
 ) -> Eigenpairs:
-    """Improve the next level's pairs until `n_wanted` values are within a relative `tolerance`."""
+    """Improve the next level's pairs until the first values are within relative `tolerances`."""
     graph, residuals = multigrid.graphs[level], multigrid.sources[level]
+    n_wanted = len(tolerances)
     floor = RESOLUTION * np.max(graph.links / graph.masses)
-    values, most_drift = coarse.values, float(np.clip(tolerance / 100, *DRIFT_LIMITS))
+    values, most_drift = coarse.values, float(np.clip(tolerances[0] / 100, *DRIFT_LIMITS))
     space = _SearchSpace(graph, coarse, multigrid.groups[level])
     for _ in range(max_steps):
         space.write_residuals(values, residuals)
@@ -54,7 +54,7 @@ def lobpcg(
         # With a preconditioner near the inverse, this is about what each value can still fall.
         errors = np.abs(np.einsum("ij,ij->j", residuals, directions))
         values = space.extend(directions, most_drift)
-        if np.all((errors <= tolerance * values + floor)[:n_wanted]):
+        if np.all(errors[:n_wanted] <= tolerances * values[:n_wanted] + floor):
             break
     return Eigenpairs(values, space.basis[:, : space.width])
 

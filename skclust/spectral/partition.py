@@ -1,12 +1,11 @@
 """A partition with a low normalized cut: round the eigenvectors in several ways, then refine."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from skclust._core.threads import single_threaded_blas
-from skclust._graph.adjacency import LEAST_WEIGHT, Graph, as_graph
+from skclust._graph.adjacency import LEAST_WEIGHT, Graph
 from skclust._graph.eigen import Spectrum
 from skclust.spectral.refinement import (
     Partition,
@@ -19,14 +18,14 @@ from skclust.spectral.refinement import (
 from skclust.spectral.rounding import component_labels, kmeans_labels, pivoted_labels, sweep_labels
 
 # On a larger graph refinement gains far more than the choice of rounding, so few are tried.
-MANY_ROUNDINGS_NODES = 20_000
+MANY_ROUNDINGS_EDGES = 250_000
+GROUPED_DEGREE = 200  # With more edges a node, the cut is too smooth to trap single moves.
 SHAKEN_NODES = 300  # In a larger graph, no exchange of single nodes matters.
 # An eigenvalue within this factor of the second may belong to the better bisection.
 CLOSE_EIGENVALUES = 3
 
 
 def partition_graph(
-    W: Any,
     spectrum: Spectrum,
     n_clusters: int,
     *,
@@ -35,52 +34,55 @@ def partition_graph(
     n_init: int,
     rng: np.random.Generator,
 ) -> Partition:
-    """Return the lowest cut of W that is found from its random-walk spectrum.
+    """Return the lowest cut that is found from a graph's random-walk spectrum.
 
     The spectrum needs `n_clusters` pairs, and two more are put to use. Turn `thorough` off for a
     graph of sampled points: there the very lowest cut tends to run through a chance gap.
     """
     if spectrum.n_components >= n_clusters:
         return Partition(component_labels(spectrum.components, n_clusters), 0.0)
-    graph = as_graph(W)
-    np.maximum(graph.masses, LEAST_WEIGHT, out=graph.masses)  # For isolated nodes.
+    order = spectrum.order
+    # An isolated node was solved with a mass of 1, which must not count in a volume.
+    graph = spectrum.graph._replace(masses=np.maximum(spectrum.degrees[order], LEAST_WEIGHT))
+    vectors = spectrum.eigenvectors.take(order, axis=0)
+    many = thorough and len(graph.weights) <= MANY_ROUNDINGS_EDGES
+    if thorough and n_clusters == 2:
+        roundings = _thresholds(graph, spectrum.eigenvalues, vectors, many)
+    else:
+        roundings = _multiway(graph, vectors, spectrum.graph.masses, n_clusters, many, n_init, rng)
     improve = move_nodes if refine else evaluate
     with single_threaded_blas():
-        if thorough and n_clusters == 2:
-            roundings = _thresholds(graph, spectrum)
-        else:
-            many = thorough and graph.n_nodes <= MANY_ROUNDINGS_NODES
-            roundings = _multiway(graph, spectrum, n_clusters, many, n_init, rng)
         candidates = [improve(graph, labels, n_clusters) for labels in roundings]
     best = min(candidates, key=lambda candidate: candidate.ncut)
-    if refine:
+    if refine and len(graph.weights) <= GROUPED_DEGREE * graph.n_nodes:
         best = move_groups(graph, best.labels, n_clusters)
     if refine and thorough and graph.n_nodes <= SHAKEN_NODES:
         best = shake(graph, best, n_clusters)
-    return best._replace(labels=best.labels.astype(np.intp))
+    labels = np.empty_like(order)
+    labels[order] = best.labels
+    return Partition(labels, best.ncut)
 
 
-def _thresholds(graph: Graph, spectrum: Spectrum) -> Iterator[np.ndarray]:
+def _thresholds(
+    graph: Graph, values: np.ndarray, vectors: np.ndarray, many: bool
+) -> Iterator[np.ndarray]:
     """Yield bisections. k-means on one eigenvector is a threshold too, so it cannot do better."""
-    values, vectors = spectrum.eigenvalues, spectrum.eigenvectors
     yield sweep_labels(graph, vectors[:, 1])
-    is_close = len(values) > 2 and values[2] <= CLOSE_EIGENVALUES * values[1]
-    if is_close and graph.n_nodes <= MANY_ROUNDINGS_NODES:
+    if many and len(values) > 2 and values[2] <= CLOSE_EIGENVALUES * values[1]:
         for mixture in ([0, 1], [1, 1], [1, -1]):
             yield sweep_labels(graph, vectors[:, 1:3] @ mixture)
 
 
 def _multiway(
     graph: Graph,
-    spectrum: Spectrum,
+    vectors: np.ndarray,
+    masses: np.ndarray,
     n_clusters: int,
     many: bool,
     n_init: int,
     rng: np.random.Generator,
 ) -> Iterator[np.ndarray]:
     """Yield roundings that tend to fail in different ways."""
-    # The masses that the eigenvectors are orthonormal under.
-    vectors, masses = spectrum.eigenvectors, np.where(spectrum.degrees > 0, spectrum.degrees, 1.0)
     for weights in (masses, np.ones(graph.n_nodes)) if many else (masses,):
         yield kmeans_labels(vectors[:, :n_clusters], weights, n_clusters, n_init, rng)
     if n_clusters > 2:

@@ -71,7 +71,6 @@ class CutRecipe(NamedTuple):
         labels = _labels_without_cutting(graph, spectrum, self.n_clusters)
         if labels is None:
             labels = partition_graph(
-                graph.W,
                 spectrum,
                 self.n_clusters,
                 refine=self.refine,
@@ -106,7 +105,12 @@ def unit_rows(X: Points) -> Points:
 def _spectrum(graph: PointGraph, n_used: int, laplacian: str) -> Spectrum:
     n_pairs = n_used + _SPARE_EIGENVALUES
     return laplacian_spectrum(
-        graph.W, n_pairs, laplacian=laplacian, masses=graph.masses, tolerance=graph.tolerance
+        graph.W,
+        n_pairs,
+        laplacian=laplacian,
+        masses=graph.masses,
+        tolerance=graph.tolerance,
+        n_spare=_SPARE_EIGENVALUES,
     )
 
 

@@ -14,6 +14,7 @@ GROUP_SIZE = 4  # Small groups give many levels, and so moves of many sizes.
 LEAST_SHRINKAGE = 0.85
 # A move must gain more than rounding can fake, and leave its cluster a volume that is still known.
 LEAST_GAIN, LEAST_REMAINDER = 1e-13, 1e-9
+FAINT_CUT = 1e-5
 # The rises that a shake allows, in units of the cut for each node.
 SLACK_SHARES = np.geomspace(8, 0.05, 12)
 
@@ -36,12 +37,16 @@ def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float =
     With `slack`, the first sweep also takes moves that raise the cut by up to that much.
     """
     labels = labels.astype(np.uint32)
-    cuts, volumes = cuts_and_volumes(graph, labels, n_clusters)
-    on_border, pulls = np.ones(graph.n_nodes, bool), np.zeros(n_clusters)
+    pulls = np.zeros((graph.n_nodes, n_clusters))  # Each node's weight to each cluster.
+    cuts, on_border = np.zeros(n_clusters), np.empty(graph.n_nodes, bool)
+    _tabulate(graph, labels, pulls, cuts, on_border)
+    volumes = np.bincount(labels, graph.masses, n_clusters)
     for least_gain in [LEAST_GAIN - slack] + [LEAST_GAIN] * MAX_SWEEPS:
-        if not _sweep(graph, labels, cuts, volumes, on_border, pulls, least_gain):
+        if not _sweep(graph, labels, pulls, cuts, volumes, on_border, least_gain):
             break
-    return evaluate(graph, labels, n_clusters)
+    ncut = sum_of_ratios(cuts, volumes)
+    # The running sums are too coarse to tell one faint cut from another.
+    return Partition(labels, ncut) if ncut > FAINT_CUT else evaluate(graph, labels, n_clusters)
 
 
 def shake(graph: Graph, best: Partition, n_clusters: int) -> Partition:
@@ -81,49 +86,58 @@ def merge_clusters(graph: Graph, labels: np.ndarray, n_clusters: int) -> np.ndar
 
 
 @kernel
+def _tabulate(
+    graph: Graph, labels: np.ndarray, pulls: np.ndarray, cuts: np.ndarray, on_border: np.ndarray
+) -> None:
+    starts, neighbors, weights, _, _ = graph
+    for node in range(len(labels)):
+        home, inner, outer = labels[node], 0.0, 0.0
+        for edge in range(starts[node], starts[node + 1]):
+            other = labels[neighbors[edge]]
+            if other == home:
+                inner += weights[edge]
+            else:
+                pulls[node, other] += weights[edge]
+                outer += weights[edge]
+        pulls[node, home], on_border[node] = inner, outer > 0
+        cuts[home] += outer
+
+
+@kernel
 def _sweep(
     graph: Graph,
     labels: np.ndarray,
+    pulls: np.ndarray,
     cuts: np.ndarray,
     volumes: np.ndarray,
     on_border: np.ndarray,
-    pulls: np.ndarray,
     least_gain: float,
 ) -> int:
-    """Offer each border node its best move, and return how many moved. `pulls` stays zero."""
+    """Offer each border node its best move, and return how many moved."""
     starts, neighbors, weights, links, masses = graph
     n_moved = 0
     for node in range(len(labels)):
         if not on_border[node]:
             continue
         home, link, mass = labels[node], links[node], masses[node]
-        edges = range(starts[node], starts[node + 1])
-        inner, is_border = 0.0, False
-        for edge in edges:
-            is_inner = labels[neighbors[edge]] == home
-            inner += weights[edge] * is_inner
-            is_border |= not is_inner
-        on_border[node] = is_border
-        if not is_border or volumes[home] - mass < LEAST_REMAINDER * volumes[home]:
+        if volumes[home] - mass < LEAST_REMAINDER * volumes[home]:
             continue
-        for edge in edges:
-            pulls[labels[neighbors[edge]]] += weights[edge]
-        home_cut = cuts[home] - link + 2 * inner
+        home_cut = cuts[home] - link + 2 * pulls[node, home]
         leaving_gain = cuts[home] / volumes[home] - home_cut / (volumes[home] - mass)
-        best, best_gain, best_cut = home, least_gain, 0.0
-        for edge in edges:
-            other = labels[neighbors[edge]]
-            if other != home and pulls[other] > 0:
-                cut = cuts[other] + link - 2 * pulls[other]
+        best, best_gain, best_cut = np.int64(home), least_gain, 0.0
+        for other in range(len(cuts)):
+            if pulls[node, other] > 0 and other != home:
+                cut = cuts[other] + link - 2 * pulls[node, other]
                 gain = leaving_gain + cuts[other] / volumes[other] - cut / (volumes[other] + mass)
                 if gain > best_gain:
                     best, best_gain, best_cut = other, gain, cut
-            pulls[other] = 0.0
         if best != home:
             labels[node], cuts[home], cuts[best] = best, home_cut, best_cut
             volumes[home] -= mass
             volumes[best] += mass
             n_moved += 1
-            for edge in edges:
+            for edge in range(starts[node], starts[node + 1]):
+                pulls[neighbors[edge], home] -= weights[edge]
+                pulls[neighbors[edge], best] += weights[edge]
                 on_border[neighbors[edge]] = True
     return n_moved

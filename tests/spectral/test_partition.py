@@ -37,7 +37,7 @@ def neighbor_graph(X):
 def partition(W, n_clusters, **options):
     spectrum = laplacian_spectrum(W, n_clusters + 2, laplacian="random_walk")
     rng = np.random.default_rng(0)
-    return partition_graph(W, spectrum, n_clusters, n_init=3, rng=rng, **options)
+    return partition_graph(spectrum, n_clusters, n_init=3, rng=rng, **options)
 
 
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array, sparse.coo_matrix])
