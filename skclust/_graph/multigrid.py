@@ -19,6 +19,9 @@ PANEL = 8  # Blocks are a multiple of this wide: one cache line of float64.
 OVERCORRECTION = 1.7
 # A level is visited twice where that costs at most this share of the level above.
 SECOND_VISIT_COST = 0.7
+# With more edges, the finest level is smoothed only on the way back: a third of the passes over
+# them, for a few more steps.
+COSTLY_EDGES = 600_000
 
 
 class Multigrid:
@@ -38,22 +41,25 @@ class Multigrid:
             amounts = self.vectors.T @ source / (self.values + shift)[:, None]
             return np.matmul(self.vectors, amounts, out=solution)
         solution.fill(0)
-        self._cycle(level, shift)
+        self._cycle(level, shift, level > 0 or len(self.graphs[0].weights) <= COSTLY_EDGES)
         return solution
 
-    def _cycle(self, level: int, shift: float) -> None:
+    def _cycle(self, level: int, shift: float, smooth_first: bool) -> None:
+        """Smooth, correct from the next level, and smooth again. Only zero may go unsmoothed."""
         graph, groups = self.graphs[level], self.groups[level]
         source, solution = self.sources[level], self.solutions[level]
-        _relax(graph, shift, source, solution, False)
         self.sources[level + 1].fill(0)
-        _restrict_residual(graph, shift, source, solution, groups, self.sources[level + 1])
-        correction = self.solve(level + 1, shift)
-        factor = OVERCORRECTION
+        if smooth_first:
+            _relax(graph, shift, source, solution, False)
+            _restrict_residual(graph, shift, source, solution, groups, self.sources[level + 1])
+        else:
+            _restrict(source, groups, self.sources[level + 1])
+        correction, factor = self.solve(level + 1, shift), OVERCORRECTION
         if level + 1 < len(self.groups):
             if 2 * _cost(self.graphs[level + 1]) < SECOND_VISIT_COST * _cost(graph):
-                self._cycle(level + 1, shift)
+                self._cycle(level + 1, shift, True)
             else:
-                factor = 1.0
+                factor = 1.0  # Without a second visit, the levels' factors would multiply.
         _add_correction(correction, groups, factor, solution)
         _relax(graph, shift, source, solution, True)
 
@@ -106,6 +112,14 @@ def _restrict_residual(
             store(
                 sums, (groups[node], column), load(sums, (groups[node], column), PANEL) + residual
             )
+
+
+@kernel
+def _restrict(source: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(source)):
+        for column in range(0, source.shape[1], PANEL):
+            at = groups[node], column
+            store(sums, at, load(sums, at, PANEL) + load(source, (node, column), PANEL))
 
 
 @kernel

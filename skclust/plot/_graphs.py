@@ -67,7 +67,7 @@ def graph_cut(
     >>> [text.get_text() for text in ax.texts]
     ['2', '0.5', 'a', 'b', 'c']
     """
-    edges = sparse.triu(check_graph(W), 1, "coo")
+    edges = sparse.triu(check_graph(W), 1, "csr").tocoo()  # CSR sums repeated entries.
     edges.eliminate_zeros()
     n_nodes = edges.shape[0]
     if edges.nnz > MAX_EDGES:
