@@ -8,6 +8,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from skclust._core.distances import squared_distances
 from skclust._core.threads import map_tasks
+from skclust._core.units import unit_rows
 from skclust._core.validation import (
     Points,
     as_points,
@@ -18,6 +19,7 @@ from skclust._core.validation import (
 
 MAX_ROWS = 5000  # The mean of this many silhouettes has a standard error below 0.01.
 STRIP_WIDTH = 384  # Wide enough for GEMM to reach its speed.
+_ROUNDING = 1e-12  # Of the cosine distance between parallel rows.
 
 
 def sampled_silhouette(X: Any, labels: np.ndarray, *, cosine: bool) -> float:
@@ -25,16 +27,12 @@ def sampled_silhouette(X: Any, labels: np.ndarray, *, cosine: bool) -> float:
     if not labels.any():
         return -1.0
     rows = _sample(labels)
-    if is_dask(X):
-        X = X if hasattr(X, "chunks") else X.to_dask_array(lengths=True)
-        points = as_points(X.copy().compute_chunk_sizes()[rows].compute())
-    else:
-        points = as_points(np.asarray(X[rows])) if isinstance(X, np.memmap) else as_points(X)[rows]
+    points = _read_rows(X, rows)
     check_magnitude(largest_magnitude(points), points.dtype, fitting=True)
 
     starts = np.flatnonzero(np.diff(labels[rows], prepend=-1))
     sizes = np.diff(starts, append=len(rows))
-    sums = _distance_sums(points, starts, cosine)
+    sums = (_cosine_sums if cosine else _euclidean_sums)(points, starts)
     own = np.arange(len(rows)), np.repeat(np.arange(len(sizes)), sizes)
     n_others = sizes[own[1]] - 1
     within = sums[own] / np.maximum(n_others, 1)
@@ -56,10 +54,15 @@ def _sample(labels: np.ndarray) -> np.ndarray:
     return rows[labels[rows].argsort(kind="stable")]
 
 
-def _distance_sums(X: Points, starts: np.ndarray, cosine: bool) -> np.ndarray:
+def _read_rows(X: Any, rows: np.ndarray) -> Points:
+    if is_dask(X):
+        X = X if hasattr(X, "chunks") else X.to_dask_array(lengths=True)
+        return as_points(X.copy().compute_chunk_sizes()[rows].compute())
+    return as_points(np.asarray(X[rows])) if isinstance(X, np.memmap) else as_points(X)[rows]
+
+
+def _euclidean_sums(X: Points, starts: np.ndarray) -> np.ndarray:
     """Return each row's summed distance to each cluster, for clusters that begin at ``starts``."""
-    if cosine:
-        return _cosine_sums(X, starts)
     n_rows = X.shape[0]
     sums = np.zeros((n_rows, len(starts)))
 
@@ -93,12 +96,10 @@ def _strip(X: Points, width: int) -> np.ndarray:
 def _cosine_sums(X: Points, starts: np.ndarray) -> np.ndarray:
     """Cosine distance is linear in unit rows, so each cluster's sum of them is enough."""
     n_rows, edges = X.shape[0], np.append(starts, X.shape[0])
-    X = X.astype(np.float64)
-    norms = np.sqrt((X * X).sum(axis=1))
-    units = sparse.diags_array(1 / np.where(norms > 0, norms, 1)) @ X
+    units, is_zero = unit_rows(X.astype(np.float64, copy=False))
     members = sparse.csr_array((np.ones(n_rows), np.arange(n_rows), edges))
     similarities = units @ (members @ units).T
     sums = np.diff(edges) - (similarities.toarray() if sparse.issparse(X) else similarities)
     # A row of zeros is at distance 1 from every row but itself.
-    sums[np.arange(n_rows), np.repeat(np.arange(len(starts)), np.diff(edges))] -= norms == 0
-    return np.where(sums > 1e-12 * np.diff(edges), sums, 0)  # Parallel rows leave only rounding.
+    sums[np.arange(n_rows), np.repeat(np.arange(len(starts)), np.diff(edges))] -= is_zero
+    return np.where(sums > _ROUNDING * np.diff(edges), sums, 0)

@@ -1,10 +1,10 @@
 """Spherical k-means as Euclidean k-means on unit vectors, where ``|x - c|^2 = 2 (1 - cos)``."""
 
 import numpy as np
-from scipy import sparse
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.distances import squared_distances
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points
 
 
@@ -33,20 +33,6 @@ def cosine_distances(X: Points, centers: np.ndarray) -> np.ndarray:
     distances = squared_distances(units, centers, then=lambda tile: np.divide(tile, 2, out=tile))
     distances[is_zero] = 1
     return distances
-
-
-def unit_rows(X: Points) -> tuple[Points, np.ndarray]:
-    """Return the rows scaled to unit length, and which of them are all zero."""
-    if sparse.issparse(X):
-        lengths = np.sqrt(X.astype(np.float64).power(2) @ np.ones(X.shape[1]))
-    else:
-        lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
-    is_zero = lengths == 0
-    lengths[is_zero] = 1
-    if not sparse.issparse(X):
-        return np.divide(X, lengths[:, None], out=np.empty_like(X)), is_zero
-    data = (X.data / np.repeat(lengths, np.diff(X.indptr))).astype(X.dtype, copy=False)
-    return sparse.csr_array((data, X.indices, X.indptr), X.shape), is_zero
 
 
 def _on_sphere(block: Block) -> Block:

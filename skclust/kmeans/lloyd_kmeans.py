@@ -13,9 +13,10 @@ from skclust._core.parameters import (
     make_generator,
 )
 from skclust._core.progress import progress
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points
 from skclust.kmeans.base import BaseKMeans, warn_of_empty_clusters
-from skclust.kmeans.cosine import Sphere, cosine_distances, unit_centers, unit_rows
+from skclust.kmeans.cosine import Sphere, cosine_distances, unit_centers
 from skclust.kmeans.lloyd import Clustering, lloyd
 from skclust.kmeans.nearest import nearest_centers
 from skclust.kmeans.partition import error_at

@@ -7,9 +7,10 @@ from scipy import sparse
 
 from skclust._core.memory import check_memory
 from skclust._core.neighbors import nearest_neighbors
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points
 from skclust._graph.affinity import gaussian_weights
-from skclust.spectral.recipes import PointGraph, Solution, unit_rows
+from skclust.spectral.recipes import PointGraph, Solution
 
 _BLENDED_NODES = 8  # About the ring of grid cells round a row in the plane.
 _ROWS_AT_ONCE = 1 << 17
@@ -48,7 +49,8 @@ def lift(graph: PointGraph, solution: Solution, sigma: float, X: Points) -> Solu
     offered = np.where(shares >= _LEAST_SAY, labels[indices], labels[indices[:, :1]])
     chosen = offered[:, 0].copy()
     torn = np.flatnonzero((offered != offered[:, :1]).any(axis=1))
-    centers = unit_rows(sparse.csr_array((masses, (labels, np.arange(len(labels))))) @ embedding)
+    members = sparse.csr_array((masses, (labels, np.arange(len(labels)))))
+    centers, _ = unit_rows(members @ embedding)
     agreement = np.einsum("rc,rnc->rn", lifted[torn], centers[offered[torn]])
     chosen[torn] = offered[torn, agreement.argmax(axis=1)]
     return Solution(chosen, lifted, solution.spectrum)

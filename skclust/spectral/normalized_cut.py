@@ -19,6 +19,7 @@ from skclust._core.parameters import (
     make_generator,
 )
 from skclust._core.progress import progress
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points, check_features, check_points
 from skclust._graph.affinity import share_among_copies, whole_gaussian_graph
 from skclust._graph.cut import ncut_value
@@ -27,7 +28,7 @@ from skclust.spectral._base import SpectralEstimator
 from skclust.spectral.extension import nearest_nodes, strongest_labels
 from skclust.spectral.gaussian import MAX_EXACT_NODES
 from skclust.spectral.neighborhood import cut_neighbor_graph
-from skclust.spectral.recipes import CutRecipe, PointGraph, draw_seed, unit_rows
+from skclust.spectral.recipes import CutRecipe, PointGraph, draw_seed
 from skclust.spectral.representatives import landmarks, represent
 
 _AFFINITIES = ("nearest_neighbors", "rbf", "precomputed")
@@ -276,7 +277,7 @@ class NormalizedCut(SpectralEstimator):
         self.ncut_ = ncut_value(W, labels)
 
     def _in_graph_space(self, X: Points) -> Points:
-        return unit_rows(X) if self._is_cosine else X
+        return unit_rows(X)[0] if self._is_cosine else X
 
     def _predict(self, X: Points) -> np.ndarray:
         if self._nodes is None:

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points
 from skclust._graph.eigen import Spectrum, laplacian_spectrum
 from skclust.spectral.components import join_components
@@ -48,7 +48,7 @@ class KMeansRecipe(NamedTuple):
             # In the symmetric Laplacian's eigenvectors, a row's length only tells its degree.
             by_direction = self.laplacian == "symmetric" and len(self.columns) > 1
             labels = round_embedding(
-                unit_rows(embedding) if by_direction else embedding,
+                unit_rows(embedding)[0] if by_direction else embedding,
                 self.n_clusters,
                 components=spectrum.components,
                 weights=graph.masses,
@@ -87,19 +87,6 @@ Recipe = KMeansRecipe | CutRecipe
 def draw_seed(rng: np.random.Generator) -> int:
     """Return one seed for all of a fit, so that each width of a search meets the same draws."""
     return int(rng.integers(2**31))
-
-
-def unit_rows(X: Points) -> Points:
-    """Scale each row to length 1. Rows of zeros stay."""
-    squares = np.square(X.data if sparse.issparse(X) else X, dtype=np.float64)
-    if sparse.issparse(X):
-        owners = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        norms = np.sqrt(np.bincount(owners, squares))[owners]
-        scaled = X.copy()
-        scaled.data /= np.where(norms > 0, norms, 1)
-        return scaled
-    norms = np.sqrt(squares.sum(axis=1, keepdims=True))
-    return (X / np.where(norms > 0, norms, 1)).astype(X.dtype, copy=False)
 
 
 def _spectrum(graph: PointGraph, n_used: int, laplacian: str) -> Spectrum:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core.neighbors.costs import LARGEST, MAGNITUDES, MISMATCHES, RELATIVE, SQUARES
+from skclust._core.units import unit_rows
 from skclust._core.validation import Points
 
 
@@ -49,18 +50,7 @@ def directions(X: Points) -> Points:
 
     A zero row points along one extra feature, which puts it at distance 1 from all the others.
     """
-    X = X.astype(np.float64, copy=False)
-    norms = np.sqrt(X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X))
-    is_zero = norms == 0
-    norms[is_zero] = 1
+    units, is_zero = unit_rows(X.astype(np.float64, copy=False))
     if sparse.issparse(X):
-        scaled = X.data / np.repeat(norms, np.diff(X.indptr))
-        parts = (
-            sparse.csr_array((scaled, X.indices, X.indptr), X.shape),
-            sparse.csr_array(is_zero[:, None]),
-        )
-        return sparse.hstack(parts, format="csr", dtype=np.float64)
-    units = np.empty((len(X), X.shape[1] + 1))
-    np.divide(X, norms[:, None], out=units[:, :-1])
-    units[:, -1] = is_zero
-    return units
+        return sparse.hstack([units, sparse.csr_array(is_zero[:, None])], "csr", np.float64)
+    return np.column_stack([units, is_zero])
