@@ -102,6 +102,19 @@ def test_other_metrics(layout, metric):
         check(X, 1, mostly_zero(9, 1), metric, layout)
 
 
+@pytest.mark.parametrize("metric", ["cityblock", "hamming", "canberra"])
+@pytest.mark.parametrize("scale", [1e-100, 1, 1e100])
+def test_sparse_near_copies_and_outliers_under_other_sums(metric, scale, monkeypatch):
+    monkeypatch.setattr(screen, "_TILE_POINTS", 40)
+    X = mostly_zero(30).repeat(10, axis=0)
+    X *= 1 + 1e-9 * normal(300, 60, 1) * (normal(300, 60, 2) > 0)  # Lost in float32.
+    queries = X[::7] * np.where(np.arange(43) % 5, 1, 1e15)[:, None]
+    for asked in None, queries * scale:
+        sparse_asked = None if asked is None else sparse.csr_array(asked)
+        found = nearest_neighbors(sparse.csr_array(X * scale), 4, sparse_asked, metric)
+        assert_allclose(found.distances, slow_neighbors(X * scale, 4, asked, metric)[0], 1e-9)
+
+
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_cosine_puts_a_zero_row_at_distance_one(layout):
     X = mostly_zero(300) + np.eye(300, 60)

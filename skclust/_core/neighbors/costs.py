@@ -23,6 +23,7 @@ from skclust._core.vectors import (
     sum_lanes,
 )
 
+# The kinds of cost: squared Euclidean, Manhattan, Chebyshev, Hamming (as a count) and Canberra.
 SQUARES, MAGNITUDES, LARGEST, MISMATCHES, RELATIVE = range(5)
 
 # A key holds a point's row in its high bits and its position in the search's own order in the low

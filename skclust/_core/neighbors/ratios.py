@@ -32,7 +32,7 @@ from skclust._core.vectors import (
 )
 
 STEP = 2 * DOUBLE_LANES  # Distances are written this many at a time.
-_NAMES = (
+_NAMES = (  # A formula's number is its place here.
     "braycurtis",
     "dice",
     "jaccard",
@@ -53,6 +53,7 @@ _NAMES = (
     _JENSEN_SHANNON,
 ) = range(8)
 _LOG_2 = math.log(2)
+# As a float64's bits: the root of 1/2, and one step of the exponent.
 _ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
 _EXPONENT_ONE = 1 << 52
 
@@ -89,8 +90,14 @@ def ratio_rows(X: Points, formula: int) -> Rows:
         values = (values != 0).astype(np.float64)
     if sparse.issparse(X):
         return kernel_rows(X)._replace(data=values)
-    columns = aligned_zeros((X.shape[1], round_up(len(X), STEP)), np.float64)
-    columns[:, : len(X)] = values
+    return padded_columns(values)
+
+
+def padded_columns(values: np.ndarray) -> np.ndarray:
+    """Copy a table with a row for each feature into float64 rows of whole steps."""
+    # An odd count of steps: at a power of two, the rows would compete for the same cache sets.
+    columns = aligned_zeros((len(values), round_up(values.shape[1], STEP) | STEP), np.float64)
+    columns[:, : values.shape[1]] = values
     return columns
 
 

@@ -6,20 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core.neighbors.costs import (
+    LARGEST,
     NO_LIMITS,
     NOT_FOUND,
-    SQUARES,
     Found,
     OwnSearch,
     blank_lists,
     make_keys,
 )
-from skclust._core.neighbors.intervals import (
-    DenseRounding,
-    Estimates,
-    SparseRounding,
-    measure_candidates,
-)
+from skclust._core.neighbors.intervals import Estimates, measure_candidates
+from skclust._core.neighbors.products import Products, make_products
 from skclust._core.neighbors.shortlists import search_shortlists
 from skclust._core.progress import Tick, no_tick
 from skclust._core.rows import dense_rows, kernel_rows, values_per_row
@@ -29,8 +25,8 @@ from skclust._core.vectors import LANES, round_up
 
 _TILE_QUERIES = 512  # GEMM packs the points anew for each tile, so a tile must not be short.
 _TILE_POINTS = 4096
-_SPARSE_STRETCH = 3
-_QUERIES_WORTH_PRODUCTS = 5
+_SPARSE_STRETCH = 3  # Each tile adds measurements, which are slow for sparse rows.
+_QUERIES_WORTH_PRODUCTS = 5  # Fewer measure every point sooner than the points are rounded.
 
 
 class ScreenedSearch:
@@ -41,21 +37,19 @@ class ScreenedSearch:
         self.points, self.keys = X, make_keys(np.arange(n_rows))
         self._kind, self._is_dense = kind, isinstance(X, np.ndarray)
         self._groups = np.arange(n_rows, dtype=np.int32)
-        self._is_screened = kind == SQUARES and n_queries >= _QUERIES_WORTH_PRODUCTS
-        # Each tile adds measurements, which are slow for sparse rows, so theirs are longer.
+        self._is_screened = kind != LARGEST and n_queries >= _QUERIES_WORTH_PRODUCTS
         stretch = 1 if self._is_dense else _SPARSE_STRETCH
         n_tiles = -(-n_rows // (_TILE_POINTS * stretch))
         self._tile_points = round_up(-(-n_rows // n_tiles), LANES)
         values_per_nanosecond = (50 if self._is_dense else 20) if self._is_screened else 1
         self.nanoseconds_per_query = n_rows * (10 + values_per_row(X)) / values_per_nanosecond
         self.least_queries = _TILE_QUERIES // 2 if self._is_screened else 1
-        self._rounding: DenseRounding | SparseRounding | None = None
+        self._products: Products | None = None
 
     def _prepare_products(self) -> None:
         """Round the points, once a search needs that, and before the threads start."""
-        if self._is_screened and self._rounding is None:
-            rounding = DenseRounding if self._is_dense else SparseRounding
-            self._rounding = rounding(self.points, self._tile_points)
+        if self._is_screened and self._products is None:
+            self._products = make_products(self.points, self._tile_points, self._kind)
 
     def set_groups(self, groups: np.ndarray) -> None:
         """Give each position a group. Queries find no point of their own group."""
@@ -109,17 +103,17 @@ class ScreenedSearch:
 
     def _estimates(self, queries: Points) -> Iterator[tuple[slice, Estimates]]:
         """Yield each tile of points with its intervals, which the next tile overwrites."""
-        n_queries, n_rows, rounding = queries.shape[0], len(self.keys), self._rounding
-        if rounding is None:  # NaN norms give no intervals, so every point is measured.
+        n_queries, n_rows, products = queries.shape[0], len(self.keys), self._products
+        if products is None:  # NaN norms give no intervals, so every point is measured.
             norms = point_norms = np.full(max(n_queries, n_rows), np.nan, np.float32)
             error, scale = 0.0, 1.0
         else:
-            rounded, norms = rounding.round(queries)
-            point_norms, error, scale = rounding.norms, rounding.error, rounding.scale
+            rounded, norms = products.round(queries)
+            point_norms, error, scale = products.norms, products.error, products.cost_scale
         buffer = np.empty(n_queries * self._tile_points, np.float32)
         for tile, start in enumerate(range(0, n_rows, self._tile_points)):
             span = slice(start, min(start + self._tile_points, n_rows))
-            products = buffer[: n_queries * (span.stop - start)].reshape(n_queries, -1)
-            if rounding is not None:
-                rounding.multiply(rounded, tile, products)
-            yield span, Estimates(products, norms, point_norms[span], error, scale**2)
+            table = buffer[: n_queries * (span.stop - start)].reshape(n_queries, -1)
+            if products is not None:
+                products.multiply(rounded, tile, table)
+            yield span, Estimates(table, norms, point_norms[span], error, scale)

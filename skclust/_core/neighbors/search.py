@@ -28,7 +28,8 @@ Search = TreeSearch | ScreenedSearch
 
 _MAX_TREE_FEATURES = 48  # Above this, products beat what a tree can prune.
 _PRODUCT_COST = 9  # A pair's int16 product takes as long as a scan of this many of its features.
-_QUERIES_WORTH_A_TREE = 200
+_QUERIES_WORTH_A_TREE = 200  # Fewer scan all the rows sooner than a tree is built.
+# From these sizes, a tree that is built only to be tried is a small part of the time.
 _ROWS_WORTH_A_PROBE = 2000
 _WIDE_ROWS_WORTH_A_PROBE = 30_000
 _DENSE_ENOUGH = 4  # Sparse rows that store one value in this many are hardly smaller than dense.
@@ -56,8 +57,7 @@ def nearest_neighbors(
         raise ValueError(f"n_neighbors must be from 1 to {available}, got {n_neighbors}.")
     purpose = f"Finding {n_neighbors:,} neighbours for each of {n_queries:,} rows"
     check_memory(16 * n_queries * n_neighbors, purpose, "Ask for fewer neighbours.")
-    shape = n_queries, n_neighbors
-    result = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+    result = _blank_neighbors(n_queries, n_neighbors)
     if n_queries == 0:
         return result
     if queries is not None:
@@ -109,10 +109,13 @@ def make_own_search(X: Points, kind: int, k: int) -> Search:
 
 def nearest_in_tree(tree: Tree, kind: int, queries: Points) -> np.ndarray:
     """Return each query's nearest row in a tree that was kept from an earlier search."""
-    shape = queries.shape[0], 1
-    result = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+    result = _blank_neighbors(queries.shape[0], 1)
     _search_all(TreeSearch(tree, kind), queries, result)
     return result.indices[:, 0]
+
+
+def _blank_neighbors(*shape: int) -> Neighbors:
+    return Neighbors(np.empty(shape), np.empty(shape, np.intp))
 
 
 def _search_all(search: Search, queries: Points | None, result: Neighbors) -> None:

@@ -43,7 +43,7 @@ from skclust._core.vectors import (
 # For any share t, (distance - error)^2 >= (1 - t) distance^2 - error^2 / t. That needs no root.
 _SHARE = 1 / 1024
 _SPARE = 5  # Shortlists have at least this many places more than the neighbours wanted.
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 1024  # Two blocks of codes stay in the level 2 cache.
 _TILE = ROWS_AT_ONCE * LANES
 
 

@@ -153,7 +153,7 @@ def _select(values: np.ndarray, rows: np.ndarray, start: int, stop: int, middle:
         # Mostly a few values must cross, so an extreme of a random few makes the best pivot.
         low, high = np.inf, -np.inf
         for _ in range(1 + min((stop - start) // (4 * min(middle - start, stop - middle)), 8)):
-            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF  # A linear congruential step.
             value = values[start + (state * (stop - start) >> 32)]
             low, high = min(low, value), max(high, value)
         pivot = low if middle - start < stop - middle else high
@@ -186,11 +186,8 @@ def _fit_boxes(
             low, high = splat(np.inf, DOUBLE_LANES), splat(-np.inf, DOUBLE_LANES)
             for at in range(start, stop):
                 values = load_first(points, (at, feature), DOUBLE_LANES, width)
-                low, high, lowest = (
-                    minimum(low, values),
-                    maximum(high, values),
-                    min(lowest, keys[at]),
-                )
+                low, high = minimum(low, values), maximum(high, values)
+                lowest = min(lowest, keys[at])
             store_first(lows, (node, feature), low, width)
             store_first(highs, (node, feature), high, width)
         nodes[node, LOWEST_KEY] = lowest

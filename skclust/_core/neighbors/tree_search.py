@@ -13,7 +13,7 @@ from skclust._core.validation import Points
 
 _MIXED = -2  # The group of a node whose points are in several.
 _LEAST_NANOSECONDS = 600_000  # Shorter chunks spend much of their time in Python.
-_PROBES = 8
+_PROBES = 8  # Packets that try a tree out.
 
 
 class TreeSearch:
@@ -25,7 +25,7 @@ class TreeSearch:
         self._groups = tree.keys  # At first, each point is a group.
         self._node_groups = np.full(len(tree.nodes), _MIXED)
         n_visited, n_features = tree.points.shape
-        if len(tree.nodes) > 1:
+        if len(tree.nodes) > 1:  # Each feature about triples the points that a search visits.
             n_visited = min(n_visited, 30 * 3 ** min(n_features, 20))
         self.nanoseconds_per_query = 100 + n_visited * n_features / 35
         self.least_queries = max(PACKET, int(_LEAST_NANOSECONDS / self.nanoseconds_per_query))
