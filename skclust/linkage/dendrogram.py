@@ -6,6 +6,11 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust.linkage.edges import Edges, sorting_order, unpack
+from skclust.linkage.union_find import find_root
+
+# The columns of two tables. Each keeps a row's fields on one cache line.
+_DEGREE, _EDGES, _NEIGHBORS = range(3)
+_PARENT, _SIZE, _NODE = range(3)
 
 
 class Dendrogram(NamedTuple):
@@ -23,9 +28,10 @@ def build_dendrogram(tree: Edges, lower_child_first: bool) -> Dendrogram:
     """Merge along the edges, least first. The first child is the lower, or that towards row 0."""
     order, n_merges = sorting_order(tree), len(tree.pairs)
     links, outwards = np.empty((n_merges, 2), np.int32), np.empty(n_merges, np.int32)
-    _orient(tree.pairs.take(order), np.zeros((n_merges + 1, 3), np.int32), links, outwards)
+    table = np.zeros((n_merges + 1, 3), np.int32)
+    _orient(tree.pairs.take(order), table, links, outwards)
     children, sizes = np.empty((n_merges, 2), np.intp), np.empty(n_merges, np.int32)
-    _merge_in_order(links, np.empty((n_merges + 1, 2), np.int32), children, sizes)
+    _merge_in_order(links, table, children, sizes)
     is_swapped = np.zeros(n_merges, bool)
     if lower_child_first:
         is_swapped, children = children[:, 0] > children[:, 1], _lower_first(children)
@@ -50,7 +56,7 @@ def _orient(pairs: np.ndarray, ends: np.ndarray, links: np.ndarray, outwards: np
     ``ends`` holds each row's degree and the XORs of its edges and of its neighbours, which for a
     leaf are its one edge and its one neighbour.
     """
-    ends[0, 0] = 1  # So that it never looks like a leaf.
+    ends[0, _DEGREE] = 1  # So that it never looks like a leaf.
     for edge in range(len(pairs)):
         row, other = unpack(pairs[edge])
         _toggle(ends, row, 1, edge, other)
@@ -58,43 +64,37 @@ def _orient(pairs: np.ndarray, ends: np.ndarray, links: np.ndarray, outwards: np
     front = back = len(pairs)  # Leaves queue in outwards, from its end, and become their edges.
     for row in range(len(pairs), 0, -1):
         outwards[back - 1] = row
-        back -= ends[row, 0] == 1
+        back -= ends[row, _DEGREE] == 1
     while front:
         front -= 1
         leaf = outwards[front]
-        edge, stem = ends[leaf, 1], ends[leaf, 2]
+        edge, stem = ends[leaf, _EDGES], ends[leaf, _NEIGHBORS]
         outwards[front], links[edge, 0], links[edge, 1] = edge, stem, leaf
         _toggle(ends, stem, -1, edge, leaf)
         if back:
             outwards[back - 1] = stem
-            back -= ends[stem, 0] == 1
+            back -= ends[stem, _DEGREE] == 1
 
 
 @subkernel
 def _toggle(ends: np.ndarray, row: int, change: int, edge: int, other: int) -> None:
-    ends[row, 0] += change
-    ends[row, 1] ^= edge
-    ends[row, 2] ^= other
+    ends[row, _DEGREE] += change
+    ends[row, _EDGES] ^= edge
+    ends[row, _NEIGHBORS] ^= other
 
 
 @kernel
 def _merge_in_order(
     links: np.ndarray, sets: np.ndarray, children: np.ndarray, sizes: np.ndarray
 ) -> None:
-    """Run union-find. A row of ``sets`` is a parent, or a root's negated size and its node."""
+    """Run union-find, by size. ``sets`` has a row for each row of the data."""
     for row in range(len(sets)):
-        sets[row, 0], sets[row, 1] = -1, row
+        sets[row, _PARENT], sets[row, _SIZE], sets[row, _NODE] = row, 1, row
+    parents = sets[:, _PARENT]
     for merge in range(len(links)):
-        a, b = _find_root(sets, links[merge, 0]), _find_root(sets, links[merge, 1])
-        children[merge, 0], children[merge, 1] = sets[a, 1], sets[b, 1]
-        sizes[merge] = -sets[a, 0] - sets[b, 0]
-        larger, smaller = (a, b) if sets[a, 0] < sets[b, 0] else (b, a)
-        sets[larger, 0], sets[larger, 1] = -sizes[merge], len(sets) + merge
-        sets[smaller, 0] = larger
-
-
-@subkernel
-def _find_root(sets: np.ndarray, row: int) -> int:
-    while sets[row, 0] >= 0:
-        row = sets[row, 0]
-    return row
+        a, b = find_root(parents, links[merge, 0]), find_root(parents, links[merge, 1])
+        children[merge, 0], children[merge, 1] = sets[a, _NODE], sets[b, _NODE]
+        sizes[merge] = sets[a, _SIZE] + sets[b, _SIZE]
+        larger, smaller = (a, b) if sets[a, _SIZE] > sets[b, _SIZE] else (b, a)
+        sets[larger, _SIZE], sets[larger, _NODE] = sizes[merge], len(sets) + merge
+        parents[smaller] = larger

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skclust._core.compilation import kernel, subkernel
+from skclust._core.compilation import kernel
 from skclust._core.neighbors.costs import NOT_FOUND, POSITION_MASK, ROW_SHIFT, precedes
 from skclust.linkage.edges import Edges, pack
+from skclust.linkage.union_find import find_root
 
 WAITS = -1  # The target of a component that takes no edge in this round.
 
@@ -108,7 +109,7 @@ def merge_components(
     for component in range(len(names)):
         target = np.uint64(offers.targets[component])
         if target < np.uint64(len(components)):
-            a, b = _find_root(names, component), _find_root(names, components[target])
+            a, b = find_root(names, component), find_root(names, components[target])
             names[max(a, b)] = min(a, b)
             taken.lengths[n_taken] = offers.costs[component]
             taken.pairs[n_taken] = offers.pairs[component]
@@ -120,12 +121,3 @@ def merge_components(
         names[component] = names[np.uint64(parent)]
         count += parent == component
     return n_taken
-
-
-@subkernel
-def _find_root(parents: np.ndarray, node: int) -> np.uint64:
-    at = np.uint64(parents[np.uint64(node)])
-    while np.uint64(parents[at]) != at:
-        parents[at] = parents[np.uint64(parents[at])]
-        at = np.uint64(parents[at])
-    return at

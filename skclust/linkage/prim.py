@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.neighbors.costs import NOT_FOUND, precedes
-from skclust._core.neighbors.ratios import STEP, measure_row, ratio_rows
+from skclust._core.neighbors.costs import NOT_FOUND, add_term, precedes
+from skclust._core.neighbors.ratios import STEP, measure_row, padded_columns, ratio_rows
 from skclust._core.neighbors.tables import distance_table, refuse_undefined
 from skclust._core.progress import Tick
 from skclust._core.rows import Rows, by_layout, values_per_row
@@ -44,6 +44,13 @@ def prim_on_table(table: np.ndarray, tick: Tick) -> Edges:
     frontier = _start(len(table))
     for n_outside, n_left in _stages(len(table), 1, tick):
         _grow_by_table(frontier, table, n_outside, n_left)
+    return _edges(frontier)
+
+
+def prim_on_costs(X: np.ndarray, kind: int) -> Edges:
+    """Return the tree of a few dense rows, with costs for lengths."""
+    frontier = _start(len(X))
+    _grow_by_costs(frontier, padded_columns(X.T), kind, len(X) - 1)
     return _edges(frontier)
 
 
@@ -99,6 +106,18 @@ def _grow_by_table(frontier: _Frontier, table: np.ndarray, n_outside: int, n_lef
         for at in range(newest):
             frontier.distances[at] = table[source, np.uint64(frontier.rows[at])]
         _join_nearest(frontier, newest)
+
+
+@kernel
+def _grow_by_costs(frontier: _Frontier, columns: np.ndarray, kind: int, n_outside: int) -> None:
+    for newest in range(n_outside, 0, -1):
+        for at in range(0, newest, STEP):
+            costs = splat(0.0, STEP)
+            for feature in range(len(columns)):
+                values = load(columns, (feature, at), STEP)
+                costs = add_term(kind, costs, values, splat(columns[feature, newest], STEP))
+            store(frontier.distances, at, costs)
+        _swap_rows(columns, _join_nearest(frontier, newest), newest - 1)
 
 
 @kernel

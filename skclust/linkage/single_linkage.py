@@ -131,7 +131,10 @@ class SingleLinkage(ClusterMixin, Estimator):
             with progress(verbose, "SingleLinkage", "steps") as tick:
                 tree, self._lookup = spanning_tree(rows, self._space, tick)
             dendrogram = build_dendrogram(tree, callable(metric) or metric in _LOWER_CHILD_FIRST)
-            self._rows = None if metric == "precomputed" else rows.copy() if rows is X else rows
+            if metric == "precomputed":
+                self._rows = None
+            else:  # The caller may change X later.
+                self._rows = rows.copy() if rows is X else rows
             self._dendrogram = Bunch(**dendrogram._asdict())
             self.children_, self.distances_ = dendrogram.children, dendrogram.heights
             self.n_connected_components_ = 1 + int(np.isinf(self.distances_).sum())
@@ -218,11 +221,11 @@ class SingleLinkage(ClusterMixin, Estimator):
                 "Exactly one of n_clusters and distance_threshold must be set, and the other must "
                 f"be None; got n_clusters={n_clusters!r} and distance_threshold={threshold!r}."
             )
-        if n_clusters is None:
-            return None, np.inf if threshold == np.inf else check_number(
-                threshold, "distance_threshold"
-            )
-        return check_n_clusters(n_clusters, self.n_leaves_), None
+        if n_clusters is not None:
+            return check_n_clusters(n_clusters, self.n_leaves_), None
+        if threshold == np.inf:
+            return None, np.inf
+        return None, check_number(threshold, "distance_threshold")
 
     def _cut(self, n_clusters: int | None, threshold: float | None) -> Cut:
         min_size = self._min_cluster_size

@@ -9,9 +9,9 @@ from sklearn.utils import Bunch
 from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors.costs import MISMATCHES, RELATIVE, SQUARES
 from skclust._core.neighbors.metrics import compiled_metric, to_distances
-from skclust._core.neighbors.ratios import ratio_formula
+from skclust._core.neighbors.ratios import STEP, ratio_formula
 from skclust._core.neighbors.search import make_own_search
-from skclust._core.neighbors.tables import TABLE_VALUES, cost_table, is_tiny
+from skclust._core.neighbors.tables import TABLE_VALUES
 from skclust._core.neighbors.tree_search import TreeSearch
 from skclust._core.progress import Tick
 from skclust._core.rows import dense_rows
@@ -19,7 +19,10 @@ from skclust._core.validation import Points
 from skclust.linkage.boruvka import LIST_LENGTH, boruvka_tree
 from skclust.linkage.edges import Edges, join_edges, make_edges, rows_of
 from skclust.linkage.precomputed import precomputed_tree
-from skclust.linkage.prim import prim_on_ratios, prim_on_table, prim_through_scipy
+from skclust.linkage.prim import prim_on_costs, prim_on_ratios, prim_through_scipy
+
+# Up to this many rows, and terms in all pairs, Prim ends before a search has paid for its set-up.
+_PRIM_ROWS, _PRIM_TERMS = 1000, 25_000_000
 
 
 class Spanned(NamedTuple):
@@ -39,9 +42,15 @@ def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Spanned:
         if edges.lengths.min(initial=0) < 0:
             raise ValueError(f"metric={space.metric!r} gives negative distances for rows of X.")
         return Spanned(edges)
-    spanned = (_span_distinct if is_tiny(X) else _span_with_copies)(X, compiled.kind, tick)
+    spanned = (_span_distinct if _suits_prim(X) else _span_with_copies)(X, compiled.kind, tick)
     to_distances(spanned.edges.lengths, compiled._replace(factor=compiled.factor * space.factor))
     return spanned
+
+
+def _suits_prim(X: Points) -> bool:
+    n_rows, n_features = X.shape
+    n_padded = n_rows + 2 * STEP
+    return n_rows <= _PRIM_ROWS and n_padded**2 * n_features <= _PRIM_TERMS
 
 
 def _tree_of_all_pairs(X: Points, metric: Any, tick: Tick) -> Edges:
@@ -69,8 +78,10 @@ def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
 
 
 def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
-    if is_tiny(X) or X.shape[0] == 1:
-        return Spanned(prim_on_table(cost_table(X, X, kind), tick))
+    if X.shape[0] == 1:
+        return Spanned(Edges(np.empty(0), np.empty(0, np.int64)))
+    if _suits_prim(X):
+        return Spanned(prim_on_costs(dense_rows(X, slice(None)), kind))
     if X.shape[1] == 1 and kind not in (MISMATCHES, RELATIVE):
         return Spanned(_chain(dense_rows(X, slice(None)).ravel(), kind))
     search = make_own_search(X, kind, LIST_LENGTH)

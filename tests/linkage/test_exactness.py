@@ -26,6 +26,14 @@ quick = settings(derandomize=True, deadline=None, database=None, max_examples=10
 seeds = st.integers(0, 2**32 - 1)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def search_from_few_rows():
+    """Let small inputs reach both Prim's algorithm and Boruvka's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spanning, "_PRIM_ROWS", 200)
+        yield
+
+
 def clumps(seed, n_rows, n_features):
     """Return positive rows in groups of very different spread."""
     rng = np.random.default_rng(seed)
@@ -74,7 +82,7 @@ def test_labels_and_children_equal_scikit_learn(metric, seed, n_rows, n_features
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev", "hamming"])
 @pytest.mark.parametrize(("n_features", "n_values"), [(1, 500), (2, 30), (6, 3), (60, 2)])
-def test_all_methods_break_ties_alike(metric, n_features, n_values):
+def test_all_methods_break_ties_alike(metric, n_features, n_values, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.integers(n_values, size=(700, n_features)).astype(float)
     table = cdist(X, X, metric)
@@ -84,6 +92,8 @@ def test_all_methods_break_ties_alike(metric, n_features, n_values):
     expected = SingleLinkage(1, metric=metric).fit(X).linkage_matrix_
     for data, name in fits + [(padded, metric)] * (metric != "hamming"):
         assert_allclose(SingleLinkage(1, metric=name).fit(data).linkage_matrix_, expected)
+    monkeypatch.setattr(spanning, "_suits_prim", lambda X: True)
+    assert_allclose(SingleLinkage(1, metric=metric).fit(X).linkage_matrix_, expected)
 
 
 @pytest.mark.parametrize("metric", REAL_METRICS + BOOLEAN_METRICS)
@@ -134,6 +144,12 @@ def test_counts_that_stay_sparse(metric, layout, monkeypatch):
     if metric == "dice":
         X /= X.max()  # SciPy's formula goes negative above 1.
     assert_scipy_heights(X, metric, layout)
+
+
+def test_a_few_very_wide_sparse_rows():
+    X = sparse.csr_array(([1.0, 2.0, 2.0], [0, 5, 5], [0, 1, 2, 3]), (3, 1_000_000))
+    assert_allclose(heights(X, "manhattan"), [0, 3])
+    assert_allclose(heights(X[1:]), [0])
 
 
 def test_callable_metric():

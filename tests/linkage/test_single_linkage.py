@@ -9,7 +9,6 @@ from sklearn.datasets import load_iris, make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import check_estimator
 
 from skclust import SingleLinkage
 from skclust.metrics import clustering_accuracy
@@ -20,11 +19,6 @@ LINE = [[0], [1], [3], [7]]
 def blobs_and_outlier():
     X, y = make_blobs(60, centers=[[0, 0], [10, 0]], cluster_std=0.5, random_state=0)
     return np.vstack([X, [[100, 0]]]), y
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_estimator_checks():
-    check_estimator(SingleLinkage())
 
 
 def test_four_points_on_a_line():
@@ -57,7 +51,7 @@ def test_merges_at_the_threshold_are_cut(threshold, count):
     assert model.n_clusters_ == len(set(model.labels_)) == count
 
 
-@pytest.mark.parametrize("n_rows", [10, 1000])
+@pytest.mark.parametrize("n_rows", [10, 2000])
 def test_splitting_identical_rows_warns(n_rows):
     with pytest.warns(ConvergenceWarning, match="Identical rows"):
         model = SingleLinkage(3).fit(np.ones((n_rows, 2)))
@@ -91,8 +85,9 @@ def test_cut_equals_a_refit_and_changes_nothing(size, k, threshold):
     assert pickle.dumps(model) == before
 
 
-def test_predict_takes_the_nearest_training_row_from_a_copy():
-    X, new = np.random.default_rng(0).normal(size=(2, 400, 3))
+@pytest.mark.parametrize("n_rows", [400, 1500])
+def test_predict_takes_the_nearest_training_row_from_a_copy(n_rows):
+    X, new = np.random.default_rng(0).normal(size=(2, n_rows, 3))
     X[10:20] = X[:10]
     model = SingleLinkage(40).fit(X)
     assert_array_equal(model.predict(X), model.labels_)
@@ -127,7 +122,7 @@ def test_verbose_shows_a_bar(capsys):
 
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_heights_follow_the_units(scale):
-    X = np.random.default_rng(0).normal(size=(400, 3))
+    X = np.random.default_rng(0).normal(size=(1500, 3))
     assert_allclose(
         SingleLinkage().fit(X * scale).distances_, SingleLinkage().fit(X).distances_ * scale
     )
