@@ -13,9 +13,9 @@ from skclust.regression.inputs import open_rows
 from skclust.regression.polish import polish
 from skclust.regression.prediction import predict_deviations, predict_means
 from skclust.regression.scoring import r_squared
-from skclust.regression.solution import Solution, solve, standard_errors
+from skclust.regression.solution import Solution, singular_values, solve, standard_errors
 from skclust.regression.summary import Summary, check_size, merge, summarise
-from skclust.regression.terms import name_terms
+from skclust.regression.terms import count_terms, name_terms
 
 
 class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -23,7 +23,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     It gives the model of ``PolynomialFeatures(2)`` followed by ``LinearRegression``, but never
     builds the design matrix, and stays accurate on data far from the origin, such as timestamps.
-    The rows stream into one small factor, which is solved through its SVD.
+    The rows stream into one small factor, whose pseudo-inverse gives the coefficients.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     rank_ : int
         The rank of the design of standardised features, constant included.
     singular_ : ndarray of shape (n_terms + fit_intercept,)
-        That design's singular values, largest first.
+        That design's singular values, largest first. They are computed at each access.
     n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -156,6 +156,12 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return np.array(name_terms(getattr(self, "feature_names_in_", numbered)), dtype=object)
 
     @property
+    def singular_(self) -> np.ndarray:
+        """The singular values of the design of standardised features."""
+        summary, _ = self._state()
+        return singular_values(summary, self._has_intercept)
+
+    @property
     def intercept_stderr_(self) -> Any:
         """The standard error of `intercept_`."""
         return _split(standard_errors(*self._state()), self.coef_.ndim)[0]
@@ -188,11 +194,11 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             self.intercept_, self.coef_ = _split(
                 solution.coefficients, y_ndim if afresh else self.coef_.ndim
             )
-            self.rank_, self.singular_ = len(solution.root), solution.singular
+            self.rank_ = len(solution.root)
             self._summary, self._solution = summary._asdict(), solution._asdict()
             self._has_intercept = fit_intercept
-            if self.rank_ < len(self.singular_):
-                warnings.warn(self._describe_low_rank(summary), UserWarning, stacklevel=3)
+            if self.rank_ < (n_terms := count_terms(summary.n_features) - (not fit_intercept)):
+                warnings.warn(self._describe_low_rank(summary, n_terms), UserWarning, stacklevel=3)
         return self
 
     def _state(self) -> tuple[Summary, Solution]:
@@ -210,17 +216,17 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             )
         return merge(earlier, summary)
 
-    def _describe_low_rank(self, summary: Summary) -> str:
+    def _describe_low_rank(self, summary: Summary, n_terms: int) -> str:
         counts = summary.scaling["n_distinct"][: summary.n_features]
         few = self.term_names_[: summary.n_features][counts < 3].tolist()
         causes = []
         if few:
             causes.append(f"a quadratic needs three distinct values, and {few} have fewer")
-        if summary.weight < len(self.singular_):
+        if summary.weight < n_terms:
             causes.append("there are fewer rows than terms")
         cause = "; ".join(causes) or "some terms are linearly dependent, or too nearly so"
         return (
-            f"The design has rank {self.rank_} for {len(self.singular_)} terms: {cause}. "
+            f"The design has rank {self.rank_} for {n_terms} terms: {cause}. "
             "The coefficients are one of many least-squares solutions."
         )
 

@@ -1,4 +1,4 @@
-"""From a summary to the coefficients and their uncertainty, through the SVD."""
+"""From a summary to the coefficients and their uncertainty, through a pseudo-inverse."""
 
 import math
 from typing import NamedTuple
@@ -9,16 +9,11 @@ from scipy import linalg
 from skclust._core.compilation import kernel
 from skclust._core.threads import single_threaded_blas
 from skclust.regression.inputs import refuse_magnitudes
+from skclust.regression.inverse import MAX_SMALL_TERMS, RANK_TOLERANCE, pseudo_inverse
 from skclust.regression.summary import Summary
 from skclust.regression.terms import count_terms, unscale
 
-# Singular values below this share of the largest are taken for rounding. It does not grow with the
-# rows, so that weights equal repeated rows.
-RANK_TOLERANCE = 1e-12
-# One feature's count of distinct values bounds its rank exactly, so no margin is needed there.
-ONE_FEATURE_TOLERANCE = float(np.finfo(np.float64).eps)
 MAX_SCALE = 1e153  # Above this, the coefficient of a square underflows.
-MAX_SMALL_TERMS = 32  # Up to here the SVD is quick, and LAPACK starts no threads to hold.
 
 
 class Solution(NamedTuple):
@@ -26,26 +21,32 @@ class Solution(NamedTuple):
 
     coefficients: np.ndarray  # In the user's units.
     scaled: np.ndarray  # Of the scaled targets on the scaled terms.
-    singular: np.ndarray
     root: np.ndarray  # root.T @ root is the pseudo-inverse of A^T W A. A row for each unit of rank.
     mean_squares: np.ndarray  # Of the scaled residuals.
 
 
 def solve(summary: Summary, fit_intercept: bool) -> Solution:
     """Return the solution whose scaled coefficients have the least norm."""
-    factor, n_terms = summary.factor, count_terms(summary.n_features)
-    if n_terms <= MAX_SMALL_TERMS:
-        return _solve(summary, factor, n_terms, fit_intercept)
+    if count_terms(summary.n_features) <= MAX_SMALL_TERMS:
+        return _solve(summary, summary.factor, fit_intercept)
     with single_threaded_blas():
-        # A merge of few rows leaves most of the factor zero, and the SVD can skip that.
-        solution = _solve(summary, factor[factor.any(axis=1)], n_terms, fit_intercept)
-    n_missing = n_terms - (not fit_intercept) - len(solution.singular)
-    return solution._replace(singular=np.append(solution.singular, np.zeros(n_missing)))
+        # A merge of few rows leaves most of the factor zero, and LAPACK can skip that.
+        return _solve(summary, summary.factor[summary.factor.any(axis=1)], fit_intercept)
 
 
-def _solve(summary: Summary, factor: np.ndarray, n_terms: int, fit_intercept: bool) -> Solution:
+def singular_values(summary: Summary, fit_intercept: bool) -> np.ndarray:
+    """Return the singular values of the scaled design, one for each term."""
+    design = summary.factor[:, 0 if fit_intercept else 1 : count_terms(summary.n_features)]
+    singular = np.zeros(design.shape[1])
+    with single_threaded_blas():
+        singular[: len(design)] = linalg.svdvals(design, check_finite=False)
+    return singular * math.sqrt(summary.weight)
+
+
+def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solution:
+    n_terms = count_terms(summary.n_features)
     design, targets = factor[:, 0 if fit_intercept else 1 : n_terms], factor[:, n_terms:].T
-    left, singular, root = _pseudo_inverse(design, summary, fit_intercept)
+    left, root = pseudo_inverse(design, _known_rank(summary, fit_intercept))
     if not fit_intercept:
         root = np.hstack([np.zeros((len(root), 1)), root])
     projected = targets.dot(left)
@@ -58,49 +59,16 @@ def _solve(summary: Summary, factor: np.ndarray, n_terms: int, fit_intercept: bo
     unscale(scaled, summary.scaling, summary.n_features, coefficients)
     if not _unscale_targets(coefficients, summary.scaling):
         refuse_magnitudes()
-    return Solution(coefficients, scaled, singular * math.sqrt(summary.weight), root, mean_squares)
+    return Solution(coefficients, scaled, root, mean_squares)
 
 
-def _pseudo_inverse(
-    design: np.ndarray, summary: Summary, fit_intercept: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return ``U``, the singular values and ``S^-1 V^T``, without directions beyond the rank."""
-    n_rows, n_terms = design.shape
-    if n_rows == n_terms > MAX_SMALL_TERMS and _could_be_regular(design):
-        # At full rank, U S^-1 V^T is the transposed inverse, which is cheaper than U and V.
-        singular = linalg.svdvals(design, check_finite=False)
-        if _rank(singular, summary, fit_intercept) == n_terms:
-            return np.eye(n_terms), singular, np.ascontiguousarray(np.linalg.inv(design.T))
-    left, singular, right = _svd(design)
-    if (rank := _rank(singular, summary, fit_intercept)) < len(singular):
-        left, right = left[:, :rank], right[:rank]
-    return left, singular, np.divide(right, singular[:rank, None], order="C")
-
-
-def _could_be_regular(design: np.ndarray) -> bool:
-    """A dependent term usually leaves a row of rounding errors in the factor."""
-    return np.abs(design).max(axis=1).min() > RANK_TOLERANCE
-
-
-def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    if len(matrix) < matrix.shape[1]:  # LAPACK is quicker on tall matrices.
-        left, singular, right = _svd(matrix.T)
-        return right.T, singular, left.T
-    left, singular, right, failed = linalg.lapack.dgesdd(matrix, 1, 0)  # With thin vectors.
-    if failed:  # Divide and conquer can fail to converge where QR iteration does not.
-        return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
-    return left, singular, right
-
-
-def _rank(singular: np.ndarray, summary: Summary, fit_intercept: bool) -> int:
-    values, tolerance = singular.tolist(), RANK_TOLERANCE
-    if summary.n_features == 1:
-        *_, low, high, n_distinct = summary.scaling.item(0)
-        zero_is_lost = not fit_intercept and n_distinct < 3 and 0 in (low, high)
-        values, tolerance = values[: int(n_distinct) - zero_is_lost], ONE_FEATURE_TOLERANCE
-    while values and values[-1] <= tolerance * values[0]:
-        values.pop()
-    return len(values)
+def _known_rank(summary: Summary, fit_intercept: bool) -> int | None:
+    """Return the rank in exact arithmetic, which one feature's distinct values give."""
+    if summary.n_features > 1:
+        return None
+    *_, low, high, n_distinct = summary.scaling.item(0)
+    zero_is_lost = not fit_intercept and n_distinct < 3 and 0 in (low, high)
+    return int(n_distinct) - zero_is_lost
 
 
 @kernel
