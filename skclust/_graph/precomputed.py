@@ -63,12 +63,12 @@ def _entry_bits(W: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @kernel
-def _skew_checksum(offsets: np.ndarray, columns: np.ndarray, bits: np.ndarray) -> int:
+def _skew_checksum(offsets: np.ndarray, columns: np.ndarray, bits: np.ndarray) -> np.uint64:
     """Add a 64-bit hash of each entry above the diagonal, and subtract it for each below."""
     total = np.uint64(0)
     for row in range(len(offsets) - 1):
         for entry in range(offsets[row], offsets[row + 1]):
-            column = np.int64(columns[entry] if len(columns) else entry - offsets[row])
+            column: Any = np.int64(columns[entry] if len(columns) else entry - offsets[row])
             mixed = np.uint64((min(row, column) << 32) + max(row, column)) * _MIXER ^ bits[entry]
             for _ in range(2):
                 mixed = (mixed ^ mixed >> np.uint64(32)) * _MIXER

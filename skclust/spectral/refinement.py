@@ -124,7 +124,7 @@ def _sweep(
             continue
         home_cut = cuts[home] - link + 2 * pulls[node, home]
         leaving_gain = cuts[home] / volumes[home] - home_cut / (volumes[home] - mass)
-        best, best_gain, best_cut = np.int64(home), least_gain, 0.0
+        best, best_gain, best_cut = home, least_gain, 0.0
         for other in range(len(cuts)):
             if pulls[node, other] > 0 and other != home:
                 cut = cuts[other] + link - 2 * pulls[node, other]
