@@ -118,7 +118,7 @@ def _settle_faint_nodes(graph: Graph, pairs: Eigenpairs) -> None:
     diagonals = links - masses * values
     shares = np.abs(vectors[faint]) * np.sqrt(masses)
     # Leave the entries that carry their vector, and those where the equation is ill-conditioned.
-    follows = (shares**2 < FAINT) & (np.abs(diagonals) > links / 10)
+    follows = (shares**2 < FAINT) & (np.abs(diagonals) > masses / 10)
     entries = vectors[faint] = np.where(shares < NOISE, 0, vectors[faint])
     for _ in range(FAINT_SWEEPS):
         vectors[faint] = np.divide(W @ vectors, diagonals, out=entries, where=follows)

@@ -18,6 +18,7 @@ from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
 
 # A unit direction whose new part has a smaller squared length than this is rounding noise.
 DEPENDENT = 1e-8
+VANISHED = 1e-100  # A direction with a smaller squared length moves nothing, and may underflow.
 # How far from orthonormal the basis starts, and may stray at the tightest and loosest tolerance.
 FIRST_DRIFT, DRIFT_LIMITS = 1e-15, (1e-11, 1e-5)
 # Rounding hides eigenvalues below this share of the largest diagonal entry of M^-1 L.
@@ -53,8 +54,9 @@ def lobpcg(
         directions = multigrid.solve(level, SHIFT * abs(values[n_wanted - 1]) + floor)
         # With a preconditioner near the inverse, this is about what each value can still fall.
         errors = np.abs(np.einsum("ij,ij->j", residuals, directions))
-        values = space.extend(directions, most_drift)
-        if np.all(errors[:n_wanted] <= tolerances * values[:n_wanted] + floor):
+        before, values = values, space.extend(directions, most_drift)
+        has_stalled = np.all((before - values)[:n_wanted] <= floor / 10)
+        if has_stalled or np.all(errors[:n_wanted] <= tolerances * values[:n_wanted] + floor):
             break
     return Eigenpairs(values, space.basis[:, : space.width])
 
@@ -149,7 +151,7 @@ def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> np.ndarray:
     """Return coefficients that turn the basis into Z and orthonormal new directions."""
     width = len(by_mass)
     overlap, gram = by_mass[:, :n_kept], by_mass[:, 2 * width :]
-    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))[:, None]
+    lengths = np.sqrt(np.where(gram.diagonal() > VANISHED, gram.diagonal(), np.inf))[:, None]
     sizes, axes = np.linalg.eigh((gram - overlap @ overlap.T) / lengths / lengths.T)
     useful = sizes > DEPENDENT
     whitening = axes[:, useful] / np.sqrt(sizes[useful]) / lengths

@@ -58,6 +58,7 @@ GRAPHS = {
     "wide": lambda: point_graph(600, n_features=20),
     "nearly in pieces": lambda: point_graph(600, width=0.3),
     "dense": lambda: point_graph(400, n_neighbors=399, width=0.3).toarray(),
+    "many edges": lambda: point_graph(800, n_neighbors=799, width=0.2).toarray(),
     "self-loops": lambda: point_graph(500) + sparse.diags_array(np.arange(500) / 50),
     "path": lambda: path(500),
     "grid": lambda: sparse.kronsum(path(22), path(22)),
@@ -90,6 +91,16 @@ def test_no_small_eigenvalue_is_missed(seed, width, n_pairs, laplacian):
     assert_spectrum(point_graph(350, width=width, seed=seed), n_pairs, laplacian, rtol=1e-5)
 
 
+@pytest.mark.parametrize("laplacian", LAPLACIANS[1:])
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_of_every_magnitude(seed, laplacian):
+    rng = np.random.default_rng(seed)
+    W = sparse.triu(path(500) if seed % 2 else point_graph(500), format="csr")
+    W.data = 10 ** -rng.uniform(0, 280, W.nnz)
+    loops = sparse.diags_array(10 ** -rng.uniform(0, 280, 500) * (seed // 2))
+    assert_spectrum(W + W.T + loops, 10, laplacian)
+
+
 def test_large_graph_is_within_its_tolerance():
     side = 150
     order = np.random.default_rng(0).permutation(side * (side + 20))
@@ -117,6 +128,13 @@ def test_a_node_with_mass_stands_for_its_copies(laplacian):
 
 def test_a_small_component_may_hold_most_of_the_eigenvalues():
     assert_spectrum(sparse.block_diag([np.ones((300, 300)), path(60), np.ones((90, 90))]), 30)
+
+
+def test_spare_pairs_cost_the_others_no_accuracy():
+    W = point_graph(700)
+    exact, found = laplacian_spectrum(W, 8, tolerance=0), laplacian_spectrum(W, 8, n_spare=3)
+    assert_allclose(found.eigenvalues[:5], exact.eigenvalues[:5], rtol=1e-9, atol=1e-13)
+    assert_allclose(found.eigenvalues, exact.eigenvalues, rtol=1e-5)
 
 
 def test_components_come_first_and_largest_first():
