@@ -48,9 +48,8 @@ def check_metric(metric: Any) -> Any:
 
 def fit_space(X: Points, metric: Any) -> Bunch:
     """Return what ``embed`` needs; its ``metric`` is the one to use between embedded rows."""
-    if metric == "cosine":
-        return Bunch(map=metric, metric="sqeuclidean", factor=0.5)
-    if metric == "correlation" and not sparse.issparse(X):  # Centring would fill sparse rows.
+    # Centring would fill sparse rows.
+    if metric == "cosine" or (metric == "correlation" and not sparse.issparse(X)):
         return Bunch(map=metric, metric="sqeuclidean", factor=0.5)
     if metric == "seuclidean":
         origin, scales = _standardization(X)

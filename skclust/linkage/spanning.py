@@ -42,7 +42,8 @@ def spanning_tree(X: Points, space: Bunch, tick: Tick) -> Spanned:
         if edges.lengths.min(initial=0) < 0:
             raise ValueError(f"metric={space.metric!r} gives negative distances for rows of X.")
         return Spanned(edges)
-    spanned = (_span_distinct if _suits_prim(X) else _span_with_copies)(X, compiled.kind, tick)
+    span = _span_rows if _suits_prim(X) else _span_with_copies  # Copies slow only a search down.
+    spanned = span(X, compiled.kind, tick)
     to_distances(spanned.edges.lengths, compiled._replace(factor=compiled.factor * space.factor))
     return spanned
 
@@ -65,9 +66,9 @@ def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
     """Span the distinct rows, and tie each copy to its first occurrence."""
     first, inverse, _ = distinct_rows(X)
     if len(first) == X.shape[0]:
-        return _span_distinct(X, kind, tick)
+        return _span_rows(X, kind, tick)
     distinct = X.take(first, axis=0) if isinstance(X, np.ndarray) else X[first]
-    edges, lookup = _span_distinct(distinct, kind, tick)
+    edges, lookup = _span_rows(distinct, kind, tick)
     originals = first[inverse]
     copies = np.flatnonzero(originals != np.arange(len(originals)))
     parts = [
@@ -77,7 +78,7 @@ def _span_with_copies(X: Points, kind: int, tick: Tick) -> Spanned:
     return Spanned(join_edges(parts), lookup and Bunch(tree=lookup.tree, rows=first))
 
 
-def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
+def _span_rows(X: Points, kind: int, tick: Tick) -> Spanned:
     if X.shape[0] == 1:
         return Spanned(Edges(np.empty(0), np.empty(0, np.int64)))
     if _suits_prim(X):
@@ -90,6 +91,7 @@ def _span_distinct(X: Points, kind: int, tick: Tick) -> Spanned:
 
 
 def _chain(values: np.ndarray, kind: int) -> Edges:
+    """Join each of some distinct numbers to the next."""
     order = np.argsort(values)
     gaps = np.diff(values[order].astype(np.float64))
     return make_edges(gaps**2 if kind == SQUARES else gaps, order[:-1], order[1:])

@@ -13,7 +13,8 @@ except ModuleNotFoundError as error:
     ) from error
 
 from skclust.plot._curves import eigenvalue_gap, quadratic_fit, sigma_search
-from skclust.plot._graphs import graph_cut, segmentation
+from skclust.plot._graphs import graph_cut
+from skclust.plot._images import segmentation
 from skclust.plot._points import clusters, embedding
 from skclust.plot._style import COLORS
 

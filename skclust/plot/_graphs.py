@@ -1,4 +1,4 @@
-"""Cuts: of a small graph, and of an image."""
+"""A small graph and its cut."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +8,6 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -17,7 +16,6 @@ from skclust.plot._points import name_groups
 from skclust.plot._style import (
     GREY,
     LITERAL,
-    YELLOW,
     add_legend,
     labelled_axes,
     legend_marker,
@@ -153,61 +151,3 @@ def _write_weights(ax: Axes, curves: list[np.ndarray], texts: list[str], nodes: 
         x, y = curve[np.minimum(to_lines, to_text / 2).argmax()]
         taken.append(np.array([x, y]))
         ax.text(x, y, text, ha="center", va="center", size="small", bbox=box, zorder=2)
-
-
-def segmentation(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the borders between segments over their image.
-
-    Parameters
-    ----------
-    image : array-like of shape (height, width) or (height, width, channels)
-        A grey, RGB or RGBA image of any real dtype.
-    labels : array-like of shape (height, width) or (height * width,)
-        Each pixel's segment, as from `segment_image` or from clustering the pixels.
-    ax : matplotlib Axes, default=None
-        Where to draw; by default in a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
-
-    Examples
-    --------
-    >>> segmentation([[1, 0, 2], [1, 0, 3]], [[1, 1, 2], [1, 1, 2]]).get_xlabel()
-    'column'
-    """
-    image, labels = _displayable(np.asarray(image)), np.asarray(labels)
-    height, width = image.shape[:2]
-    if labels.shape not in ((height, width), (height * width,)):
-        raise ValueError(f"The image is {height} by {width}, but labels has shape {labels.shape}.")
-    labels = labels.reshape(height, width)
-    # A border is the side that two pixels share: from its middle, half a pixel each way.
-    upright = np.argwhere(labels[:, 1:] != labels[:, :-1])[:, None, ::-1]
-    level = np.argwhere(labels[1:] != labels[:-1])[:, None, ::-1]
-    gap = [np.nan, np.nan]  # Lifts the pen, so that all borders are one quick line.
-    sides = [
-        upright + np.array([[0.5, -0.5], [0.5, 0.5], gap]),
-        level + np.array([[-0.5, 0.5], [0.5, 0.5], gap]),
-    ]
-
-    ax = labelled_axes(ax, "column", "row")
-    ax.imshow(image, cmap="gray")
-    for color, thickness in (("black", 3), (YELLOW, 1.4)):  # Visible on light and on dark.
-        x, y = np.concatenate(sides).reshape(-1, 2).T
-        ax.plot(x, y, color=color, lw=thickness, solid_capstyle="round", scalex=False, scaley=False)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    return ax
-
-
-def _displayable(image: np.ndarray) -> np.ndarray:
-    """Return the image in a form that ``imshow`` shows without clipping."""
-    if image.ndim == 3 and image.shape[2] == 1:
-        image = image[..., 0]
-    if not image.size or not (image.ndim == 2 or image.shape[2:] in ((3,), (4,))):
-        raise ValueError(f"The image must be grey, RGB or RGBA, got shape {image.shape}.")
-    if image.ndim == 2 or image.dtype == np.uint8:
-        return image
-    colors = image[..., :3].astype(np.float32)
-    colors -= np.nanmin(colors, initial=0)
-    return colors / np.nanmax(colors, initial=1)

@@ -152,8 +152,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     def term_names_(self) -> np.ndarray:
         """The name of each term in `coef_`."""
         self._check_fitted()
-        numbered = [f"x{feature}" for feature in range(self.n_features_in_)]
-        return np.array(name_terms(getattr(self, "feature_names_in_", numbered)), dtype=object)
+        return np.array(name_terms(self._feature_names()), dtype=object)
 
     @property
     def singular_(self) -> np.ndarray:
@@ -205,6 +204,10 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         self._check_fitted()
         return Summary(**self._summary), Solution(**self._solution)
 
+    def _feature_names(self) -> list[str]:
+        numbered = (f"x{feature}" for feature in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
     def _add_to_earlier_rows(self, summary: Summary | None) -> Summary | None:
         earlier = Summary(**self._summary)
         if self.fit_intercept != self._has_intercept:
@@ -218,7 +221,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _describe_low_rank(self, summary: Summary, n_terms: int) -> str:
         counts = summary.scaling["n_distinct"][: summary.n_features]
-        few = self.term_names_[: summary.n_features][counts < 3].tolist()
+        few = [name for name, count in zip(self._feature_names(), counts) if count < 3]
         causes = []
         if few:
             causes.append(f"a quadratic needs three distinct values, and {few} have fewer")

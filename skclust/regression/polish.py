@@ -43,10 +43,8 @@ def _has_small_term(coefficients: np.ndarray, scaling: np.ndarray, first_term: i
             for j in range(i, n_features + 1):
                 size = (scaling[i - 1].scale if i else 1.0) * (scaling[j - 1].scale if j else 1.0)
                 y_size = target.scale if term else target.scale + abs(target.center)
-                if (
-                    term >= first_term
-                    and abs(coefficients[row, term]) * size < SMALL_SHARE * y_size
-                ):
+                is_small = abs(coefficients[row, term]) * size < SMALL_SHARE * y_size
+                if is_small and term >= first_term:
                     return True
                 term += 1
     return False
@@ -68,7 +66,7 @@ def _add_gradient(
             point = table[:, sample]
             y = point[n_features + target]
             residual, size = _residual(point[:n_features], y, coefficients[target])
-            if not size + 0 * residual < limit:
+            if not size + 0 * residual < limit:  # Also if the residual is not finite.
                 return False
             residual *= point[len(scaling)] / total_weight
             term = 0

@@ -21,7 +21,7 @@ from skclust.regression.solution import Solution, noise_levels
 from skclust.regression.summary import Summary
 from skclust.regression.terms import PIECE_VALUES, STEP, build_design, load_scaled
 
-MIN_PIECE_ROWS = 256
+MIN_PIECE_ROWS = 256  # Shorter pieces spend their time in Python.
 
 
 def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Any) -> np.ndarray:
@@ -79,7 +79,7 @@ def _evaluate(
 ) -> bool:
     """Write each target's polynomial by Horner's rule, and say whether all values are finite."""
     n_features, n_rows = columns.shape
-    poison = splat(0.0, STEP)
+    poison = splat(0.0, STEP)  # Stays zero unless a value is NaN or infinite.
     for target in range(len(scaled)):
         record = scaling[n_features + target]
         for at in range(0, n_rows, STEP):

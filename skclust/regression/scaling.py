@@ -39,7 +39,7 @@ def measure(table: np.ndarray, centered: bool, scaling: np.ndarray) -> float:
         sums += load_first(weights, at, LANES, len(weights) - at)
     total = sum_lanes(sums)
 
-    poison = 0.0
+    poison = 0.0  # Stays zero unless a scale or a gain is NaN or infinite.
     for variable in range(len(scaling)):
         values, record = table[variable], scaling[variable]
         low, high = _extremes(values, weights)

@@ -27,11 +27,13 @@ class Solution(NamedTuple):
 
 def solve(summary: Summary, fit_intercept: bool) -> Solution:
     """Return the solution whose scaled coefficients have the least norm."""
-    if count_terms(summary.n_features) <= MAX_SMALL_TERMS:
-        return _solve(summary, summary.factor, fit_intercept)
+    factor, n_terms = summary.factor, count_terms(summary.n_features)
+    if n_terms <= MAX_SMALL_TERMS:
+        return _solve(summary, factor, n_terms, fit_intercept)
+    if len(factor) == n_terms:  # A merge of few rows leaves most of it zero, and that is skipped.
+        factor = factor[factor.any(axis=1)]
     with single_threaded_blas():
-        # A merge of few rows leaves most of the factor zero, and LAPACK can skip that.
-        return _solve(summary, summary.factor[summary.factor.any(axis=1)], fit_intercept)
+        return _solve(summary, factor, n_terms, fit_intercept)
 
 
 def singular_values(summary: Summary, fit_intercept: bool) -> np.ndarray:
@@ -43,8 +45,7 @@ def singular_values(summary: Summary, fit_intercept: bool) -> np.ndarray:
     return singular * math.sqrt(summary.weight)
 
 
-def _solve(summary: Summary, factor: np.ndarray, fit_intercept: bool) -> Solution:
-    n_terms = count_terms(summary.n_features)
+def _solve(summary: Summary, factor: np.ndarray, n_terms: int, fit_intercept: bool) -> Solution:
     design, targets = factor[:, 0 if fit_intercept else 1 : n_terms], factor[:, n_terms:].T
     left, root = pseudo_inverse(design, _known_rank(summary, fit_intercept))
     if not fit_intercept:

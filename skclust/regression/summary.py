@@ -62,6 +62,7 @@ def summarise(block: Block, centered: bool) -> Summary | None:
         start, stop = n_rows * piece // n_pieces, n_rows * (piece + 1) // n_pieces
         return _summarise_piece(block, start, stop, centered)
 
+    # Waves of pieces, so that the summaries in memory do not grow with the rows.
     wave = min(MAX_WAVE, max(4, WAVE_VALUES // n_terms**2))
     total = None
     for first in range(0, n_pieces, wave):
