@@ -19,6 +19,9 @@ from skclust._core.vectors import (
     sum_lanes,
 )
 
+# The squares of a shorter row may underflow, so it is measured again, boosted.
+_LEAST_LENGTH, _BOOST = 1e-140, 2.0**600
+
 
 def unit_rows(X: Points) -> tuple[Points, np.ndarray]:
     """Return the rows at length 1, in the same dtype, and which are all zero and stay so.
@@ -45,13 +48,17 @@ def _scale_runs(
 ) -> None:
     for row in range(len(is_zero)):
         start, stop = edges[row], edges[row + 1]
-        squares = splat(0.0, DOUBLE_LANES)
-        for at in range(start, stop, DOUBLE_LANES):
-            some = convert(load_first(values, at, DOUBLE_LANES, stop - at), np.float64)
-            squares = add_square(some, squares)
-        length = math.sqrt(sum_lanes(squares))
+        gain, length = 1.0, 0.0
+        for gain in (1.0, _BOOST):
+            squares = splat(0.0, DOUBLE_LANES)
+            for at in range(start, stop, DOUBLE_LANES):
+                some = convert(load_first(values, at, DOUBLE_LANES, stop - at), np.float64)
+                squares = add_square(some * gain, squares)
+            length = math.sqrt(sum_lanes(squares))
+            if length > _LEAST_LENGTH:
+                break
         is_zero[row] = length == 0
         for at in range(start, stop, DOUBLE_LANES):
             some = convert(load_first(values, at, DOUBLE_LANES, stop - at), np.float64)
             # Dividing, unlike multiplying by the inverse, takes every row on one axis to exactly 1.
-            store_first(units, at, convert(some / (length or 1.0), units.dtype), stop - at)
+            store_first(units, at, convert(some * gain / (length or 1.0), units.dtype), stop - at)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -223,7 +224,7 @@ class SingleLinkage(ClusterMixin, Estimator):
             )
         if n_clusters is not None:
             return check_n_clusters(n_clusters, self.n_leaves_), None
-        if threshold == np.inf:
+        if isinstance(threshold, Real) and threshold == np.inf:
             return None, np.inf
         return None, check_number(threshold, "distance_threshold")
 

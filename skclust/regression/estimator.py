@@ -145,8 +145,10 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             As from `sklearn.metrics.r2_score`.
         """
         self._check_fitted()
-        predict = partial(predict_means, self._summary["scaling"], self._solution["scaled"])
-        return r_squared(open_rows(self, X, _required(y), sample_weight, reset=False), predict)
+        blocks = open_rows(self, X, _required(y), sample_weight, reset=False)
+        scaling = self._summary["scaling"]
+        predict = partial(predict_means, scaling, self._solution["scaled"])
+        return r_squared(blocks, predict, scaling["scale"][self.n_features_in_ :])
 
     @property
     def term_names_(self) -> np.ndarray:

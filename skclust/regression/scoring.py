@@ -24,8 +24,12 @@ class _Spread(NamedTuple):
         return _Spread(weight, self.mean + share * gap, total, self.residual + other.residual)
 
 
-def r_squared(blocks: Blocks, predict: Callable[[Any], np.ndarray]) -> float:
-    """Return the targets' mean R^2, with scikit-learn's values for one row or a constant target."""
+def r_squared(blocks: Blocks, predict: Callable[[Any], np.ndarray], scales: np.ndarray) -> float:
+    """Return the targets' mean R^2, with scikit-learn's values for one row or a constant target.
+
+    In units near the targets' ``scales``, no square overflows or vanishes.
+    """
+    units = np.ldexp(0.5, np.frexp(scales)[1])[:, None]  # Powers of two, which round nothing.
 
     def spread_of(block: Block) -> _Spread:
         predicted, weight = predict(block.X).T, block.total_weight()
@@ -33,6 +37,9 @@ def r_squared(blocks: Blocks, predict: Callable[[Any], np.ndarray]) -> float:
         if y.shape != predicted.shape:
             raise ValueError(f"y has {len(y)} targets, but the model predicts {len(predicted)}.")
         require_finite(y, n_features=0)
+        if block.weights is not None:  # A row with no weight may hold values of any size.
+            y, predicted = (np.where(block.weights > 0, values, 0) for values in (y, predicted))
+        y, predicted = y / units, predicted / units
 
         def add_up(values: np.ndarray) -> np.ndarray:
             return (values if block.weights is None else values * block.weights).sum(axis=1)

@@ -135,6 +135,7 @@ def test_heights_follow_the_units(scale):
         ({"distance_threshold": 1}, "Exactly one"),
         ({"n_clusters": 5}, "n_samples=4"),
         ({"n_clusters": None, "distance_threshold": -1}, "distance_threshold"),
+        ({"n_clusters": None, "distance_threshold": np.ones(2)}, "distance_threshold"),
         ({"min_cluster_size": 0}, "min_cluster_size"),
         ({"metric": "euclidian"}, "metric must be"),
         ({"metric": 2}, "metric must be"),
