@@ -16,8 +16,9 @@ from skclust._core.vectors import load, store
 from skclust._graph.adjacency import Graph
 from skclust._graph.multigrid import PANEL, Multigrid, neighbor_sum
 
-# A unit direction whose new part has a smaller squared length than this is rounding noise.
-DEPENDENT = 1e-8
+# A unit direction whose new part has a smaller squared length than this is left out: it would
+# magnify rounding errors by the reciprocal.
+DEPENDENT = 1e-5
 VANISHED = 1e-100  # A direction with a smaller squared length moves nothing, and may underflow.
 # How far from orthonormal the basis starts, and may stray at the tightest and loosest tolerance.
 FIRST_DRIFT, DRIFT_LIMITS = 1e-15, (1e-11, 1e-5)
