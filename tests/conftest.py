@@ -31,6 +31,12 @@ def build(name):
     return model.set_params(**{key: wanted[key] for key in wanted if key in model.get_params()})
 
 
+@pytest.fixture(autouse=True)
+def _restore_print_options():
+    with np.printoptions():  # The example scripts set their own.
+        yield
+
+
 @pytest.fixture(params=CLUSTERERS)
 def clusterer(request):
     return build(request.param)

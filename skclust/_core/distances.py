@@ -5,7 +5,7 @@ Narrow rows take direct differences in a fused kernel. Wide and sparse rows take
 distance that is small beside the norms, so those are taken again by direct differences.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -48,20 +48,11 @@ _NOTHING = np.empty(0)
 _TRUSTED_SHARE = {4: 1e-2, 8: 1e-5}
 
 
-def squared_distances(
-    X: Points, Y: Points, *, root: bool = False, then: Callable[[np.ndarray], object] | None = None
-) -> np.ndarray:
-    """Return all squared Euclidean distances, or with ``root`` the distances, in the pool.
-
-    ``then`` may rewrite each tile of rows in place while it is in the cache; ``Y`` must be dense.
-    """
+def squared_distances(X: Points, Y: Points, *, root: bool = False) -> np.ndarray:
+    """Return all squared Euclidean distances, or with ``root`` the distances, in the pool."""
     dtype = np.promote_types(X.dtype, Y.dtype)
     (n_rows, n_features), n_targets = X.shape, Y.shape[0]
-    check_memory(
-        n_rows * n_targets * dtype.itemsize,
-        f"A table of {n_rows:,} by {n_targets:,} distances",
-        "Pass fewer rows at a time.",
-    )
+    check_table_memory(n_rows, n_targets, dtype)
     out = np.empty((n_rows, n_targets), dtype)
     if sparse.issparse(Y):
         step = max(LANES, 64 * TILE_VALUES // n_features)
@@ -76,11 +67,15 @@ def squared_distances(
             targets.fill(X, at, tile)
             if root:
                 np.sqrt(tile, out=tile)
-            if then:
-                then(tile)
 
     map_chunks(fill_chunk, n_rows, targets.nanoseconds_per_row)
     return out
+
+
+def check_table_memory(n_rows: int, n_targets: int, dtype: np.dtype) -> None:
+    """Refuse a table of a value for each pair that the machine cannot hold."""
+    purpose = f"A table of {n_rows:,} by {n_targets:,} values"
+    check_memory(n_rows * n_targets * dtype.itemsize, purpose, "Pass fewer rows at a time.")
 
 
 class Tile(NamedTuple):
@@ -95,7 +90,7 @@ class Tile(NamedTuple):
 class Targets:
     """Dense points, laid out for measuring from rows with the layout and width of ``X``."""
 
-    def __init__(self, Y: np.ndarray, X: Points, origin: np.ndarray | None = None) -> None:
+    def __init__(self, Y: np.ndarray, X: Points) -> None:
         self.dtype = np.promote_types(X.dtype, Y.dtype)
         self.points = np.ascontiguousarray(Y, self.dtype)
         n_targets, n_features = Y.shape
@@ -106,8 +101,8 @@ class Targets:
         self.stripe_rows = stripe_rows(n_targets, n_features)
         self.tile_rows = round_up(1 + TILE_VALUES // int(n_targets + width), self.stripe_rows)
         if self._is_dense and not self._is_fused:
-            self._origin = (typical_row(Y) if origin is None else origin).astype(self.dtype)
-            centered, self._norms = _center(self.points, self._origin, lasting)
+            self.origin = typical_row(self.points)
+            centered, self._norms = _center(self.points, self.origin, lasting)
             self._columns = centered.T if n_targets < LANES else np.ascontiguousarray(centered.T)
         else:
             self._columns = aligned_zeros((n_features, round_up(n_targets, LANES)), self.dtype)
@@ -127,7 +122,7 @@ class Targets:
             _fused_distances(X, start, self._columns, out)
             return Tile(start, out, _NOTHING, _NOTHING)
         if self._is_dense:
-            centered, norms = _center(X[start : start + len(out)], self._origin, scratch)
+            centered, norms = _center(X[start : start + len(out)], self.origin, scratch)
             for rows, products in zip(*(stripes(a, self.stripe_rows) for a in (centered, out))):
                 np.matmul(rows, self._columns, out=products)
         else:
@@ -158,7 +153,9 @@ def stripes(rows: np.ndarray, height: int) -> list[np.ndarray]:
 def _center(
     X: np.ndarray, origin: np.ndarray, allocate: Allocator
 ) -> tuple[np.ndarray, np.ndarray]:
-    centered, norms = allocate("centered", X.shape, origin.dtype), np.empty(len(X), origin.dtype)
+    # A buffer for each dtype, as a float32 tile may have some rows measured again in float64.
+    centered = allocate(f"centered {origin.itemsize}", X.shape, origin.dtype)
+    norms = np.empty(len(X), origin.dtype)
     _subtract_and_square(X, origin, centered, norms)
     return centered, norms
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.rows import Rows, by_layout, kernel_rows, values_per_row
+from skclust._core.rows import Rows, by_layout, kernel_rows, rows_equal, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, as_points
 
@@ -76,24 +76,6 @@ def _hash(X: Rows, row: int) -> np.uint64:
     return total
 
 
-def _dense_equal(X: Rows, row: int, other: int) -> bool:
-    equal = True
-    for feature in range(X.shape[1]):
-        equal &= X[row, feature] == X[other, feature]
-    return equal
-
-
-@by_layout(_dense_equal)
-def _equal(X: Rows, row: int, other: int) -> bool:
-    start, stop, shift = X.indptr[row], X.indptr[row + 1], X.indptr[other] - X.indptr[row]
-    if X.indptr[other + 1] != stop + shift:
-        return False
-    equal = True
-    for at in range(start, stop):
-        equal &= (X.indices[at] == X.indices[at + shift]) & (X.data[at] == X.data[at + shift])
-    return equal
-
-
 @kernel
 def _hash_rows(X: Rows, start: int, stop: int, hashes: np.ndarray) -> None:
     for row in range(start, stop):
@@ -110,7 +92,7 @@ def _group_rows(
         slot = np.int64(hashes[row]) & mask
         while table[slot] >= 0:
             other = table[slot]
-            if hashes[other] == hashes[row] and _equal(X, row, other):
+            if hashes[other] == hashes[row] and rows_equal(X, row, other):
                 inverse[row] = inverse[other]
                 break
             slot = (slot + 1) & mask

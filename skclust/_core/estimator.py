@@ -35,7 +35,7 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        if (found := state.pop("_format")) > PICKLE_FORMAT:
+        if (found := state.pop("_format", PICKLE_FORMAT)) > PICKLE_FORMAT:
             raise ValueError(
                 f"This model has pickle format {found}, and this skclust reads formats up to "
                 f"{PICKLE_FORMAT}: upgrade skclust."

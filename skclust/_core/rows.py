@@ -212,3 +212,22 @@ def dot_row(X: Rows, row: int, vector: np.ndarray) -> float:
     for entry in range(X.indptr[row], X.indptr[row + 1]):
         total += X.data[entry] * vector[X.indices[entry]]
     return total
+
+
+def _dense_equal(X: Rows, row: int, other: int) -> bool:
+    equal = True
+    for feature in range(X.shape[1]):
+        equal &= X[row, feature] == X[other, feature]
+    return equal
+
+
+@by_layout(_dense_equal)
+def rows_equal(X: Rows, row: int, other: int) -> bool:
+    """Say whether two rows store the same values."""
+    start, stop, shift = X.indptr[row], X.indptr[row + 1], X.indptr[other] - X.indptr[row]
+    if X.indptr[other + 1] != stop + shift:
+        return False
+    equal = True
+    for at in range(start, stop):
+        equal &= (X.indices[at] == X.indices[at + shift]) & (X.data[at] == X.data[at + shift])
+    return equal

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skclust._core.blocks import Blocks
 from skclust._core.distances import squared_distances
 from skclust._core.estimator import Estimator
+from skclust._core.memory import check_memory
 from skclust._core.parameters import check_choice, check_flag, check_integer, check_number
 from skclust._core.rows import dense_rows
 from skclust._core.validation import Points, as_points, check_magnitude, largest_magnitude
@@ -20,6 +21,7 @@ from skclust.kmeans.nearest import nearest_centers
 from skclust.kmeans.seeding import METHODS, Start, draw_starts
 
 _RANDOM_RESTARTS = 10
+_CENTER_COPIES = 5  # The start, the last and next centres, their sums, and a search's own.
 
 
 class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -77,11 +79,21 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
+    def _centers(self) -> np.ndarray:
+        """Return the centres for a kernel, which trusts their shape. Users may have set them."""
+        centers = as_points(self.cluster_centers_)
+        if centers.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"cluster_centers_ has {centers.shape[1]} features, but the model was fitted "
+                f"with {self.n_features_in_}."
+            )
+        return centers
+
     def _label(self, X: Points) -> np.ndarray:
-        return nearest_centers(X, self.cluster_centers_)
+        return nearest_centers(X, self._centers())
 
     def _measure(self, X: Points) -> np.ndarray:
-        return squared_distances(X, self.cluster_centers_, root=True)
+        return squared_distances(X, self._centers(), root=True)
 
     def _settings(self) -> Settings:
         return Settings(
@@ -93,6 +105,11 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _starts(
         self, X: Any, blocks: Blocks, n_clusters: int, rng: np.random.Generator
     ) -> Iterable[Start]:
+        check_memory(
+            _CENTER_COPIES * 8 * n_clusters * blocks.n_features,
+            f"Fitting {n_clusters:,} dense centres of {blocks.n_features:,} features",
+            "Lower n_clusters, or reduce the features first.",
+        )
         init, n_init = self.init, None
         if isinstance(self.n_init, str):
             check_choice(self.n_init, "n_init", ["auto"])

@@ -28,9 +28,10 @@ class Sphere:
 
 
 def cosine_distances(X: Points, centers: np.ndarray) -> np.ndarray:
-    """Return ``1 - cos`` between rows and unit centres."""
+    """Return ``1 - cos`` between rows and centres."""
     units, is_zero = unit_rows(X)
-    distances = squared_distances(units, centers, then=lambda tile: np.divide(tile, 2, out=tile))
+    distances = squared_distances(units, unit_rows(centers)[0])
+    distances /= 2
     distances[is_zero] = 1
     return distances
 

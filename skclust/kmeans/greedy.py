@@ -6,6 +6,7 @@ the inertia most.
 """
 
 import numpy as np
+from scipy import sparse
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.distances import MAX_FUSED_FEATURES, squared_distances
@@ -29,7 +30,7 @@ _FLOAT32_WORK = 1e8  # Multiply-adds, from which halving their cost is worth a c
 
 
 def greedy_seeds(sample: Sample, n_seeds: int, trials: int, rng: np.random.Generator) -> np.ndarray:
-    """Return ``n_seeds`` rows of the sample, having drawn ``trials`` candidates for each."""
+    """Return up to ``n_seeds`` distinct rows, having drawn ``trials`` candidates for each."""
     weights = sample.weights / sample.weights.max()
     X = _working_copy(sample.X, n_seeds * trials)
     seeds = _draw(weights, 1, rng).tolist()
@@ -43,7 +44,7 @@ def greedy_seeds(sample: Sample, n_seeds: int, trials: int, rng: np.random.Gener
         picks = np.empty(n_wanted, np.intp)
         n_picked = _pick(distances, weights, candidates, closest, gains, picks)
         seeds += picks[:n_picked].tolist()
-    return dense_rows(sample.X, np.resize(seeds, n_seeds)).astype(np.float64)
+    return dense_rows(sample.X, seeds).astype(np.float64)
 
 
 def _draw(masses: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,8 +54,15 @@ def _draw(masses: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
 
 def _working_copy(X: Points, n_candidates: int) -> Points:
     """Return the rows in float64, or for a large matrix product in float32 and free of units."""
-    is_wide = isinstance(X, np.ndarray) and X.shape[1] > MAX_FUSED_FEATURES
-    if not is_wide or X.size * n_candidates < _FLOAT32_WORK:
+    if not isinstance(X, np.ndarray):  # Candidates are made dense, so drop the unused columns.
+        is_used = np.bincount(X.indices, minlength=1) > 0
+        parts = (
+            X.data.astype(np.float64),
+            (is_used.cumsum() - 1).astype(X.indptr.dtype)[X.indices],
+            X.indptr,
+        )
+        return sparse.csr_array(parts, (X.shape[0], max(1, is_used.sum())))
+    if X.shape[1] <= MAX_FUSED_FEATURES or X.size * n_candidates < _FLOAT32_WORK:
         return X.astype(np.float64, copy=False)
     centered = X - typical_row(X)
     extent = max(centered.max(), -centered.min()) or 1

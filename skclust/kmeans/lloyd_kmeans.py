@@ -98,6 +98,8 @@ class LloydKMeans(BaseKMeans):
     [[0.5], [2.5]]
     """
 
+    _spherical = False  # The metric of the last fit.
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -136,7 +138,7 @@ class LloydKMeans(BaseKMeans):
             Dask collections and large memory maps are read a block at a time.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Weight 2 equals the row twice.
+            Weight 2 equals the row twice, except that an empty cluster takes a whole row.
 
         Returns
         -------
@@ -180,17 +182,15 @@ class LloydKMeans(BaseKMeans):
         self._check_fitted()
         blocks = check_blocks(self, X, sample_weight, reset=False)
         if not self._spherical:
-            return -error_at(blocks, self.cluster_centers_.astype(np.float64)).inertia
+            return -error_at(blocks, self._centers().astype(np.float64)).inertia
         sphere = Sphere(blocks)
-        error = error_at(sphere.blocks, unit_centers(self.cluster_centers_))
+        error = error_at(sphere.blocks, unit_centers(self._centers()))
         return -sphere.cosine_inertia(error.inertia)
 
     def _label(self, X: Points) -> np.ndarray:
         if self._spherical:
-            return nearest_centers(unit_rows(X)[0], unit_centers(self.cluster_centers_))
+            return nearest_centers(unit_rows(X)[0], unit_centers(self._centers()))
         return super()._label(X)
 
     def _measure(self, X: Points) -> np.ndarray:
-        return (
-            cosine_distances(X, self.cluster_centers_) if self._spherical else super()._measure(X)
-        )
+        return cosine_distances(X, self._centers()) if self._spherical else super()._measure(X)

@@ -14,11 +14,11 @@ from skclust._core.rows import (
     distance_by_norm,
     kernel_rows,
     norms_for,
-    typical_row,
     values_per_row,
 )
 from skclust._core.threads import map_chunks
 from skclust.kmeans.nearest import Assignment, assigned_distances, nearest_centers
+from skclust.kmeans.origin import origin_of
 from skclust.kmeans.totals import Tally, Totals, kernel_weights, weight_of
 
 
@@ -115,11 +115,6 @@ def error_at(blocks: Blocks, centers: np.ndarray) -> Error:
     return blocks.summarise(
         lambda block: error_of(block, centers, nearest_centers(block.X, centers)), Error.merge
     )
-
-
-def origin_of(blocks: Blocks) -> np.ndarray:
-    """Return the point that sums are measured from, so that an offset costs them no digits."""
-    return blocks.peek(lambda block: typical_row(block.X).astype(np.float64))
 
 
 def error_of(block: Block, centers: np.ndarray, labels: np.ndarray) -> Error:

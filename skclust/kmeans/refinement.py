@@ -15,7 +15,7 @@ from skclust.kmeans.cosine import unit_centers
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd
 from skclust.kmeans.merging import Merge, cheapest_merges, ward_cost
 from skclust.kmeans.nearest import assigned_distances, nearest_centers
-from skclust.kmeans.partition import origin_of
+from skclust.kmeans.origin import origin_of
 from skclust.kmeans.totals import Tally, Totals
 
 _SPLIT_STEPS = 3
@@ -68,7 +68,11 @@ def _split_clusters(
     """Run a few steps of 2-means inside every cluster at once, from a random cut."""
     n_clusters, n_features = centers.shape
     origin = origin_of(blocks)
-    nudge = 1e-3 * np.abs(centers - origin).mean() * rng.normal(size=centers.shape)
+    nudge = (
+        1e-3
+        * np.median(np.abs(centers - centers.mean(axis=0)).max(axis=1))
+        * rng.normal(size=centers.shape)
+    )
     halves = np.stack([centers - nudge, centers + nudge], axis=1).reshape(-1, n_features)
 
     def halve(block: Block) -> Totals:

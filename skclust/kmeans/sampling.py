@@ -14,7 +14,7 @@ from scipy import sparse
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
-from skclust._core.rows import Rows, dot_row, kernel_rows, values_per_row
+from skclust._core.rows import Rows, dot_row, kernel_rows, rows_equal, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.totals import kernel_weights, weight_of
@@ -91,16 +91,34 @@ def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
 
 def _rank(block: Block) -> _Ranking:
     """Order the distinct rows that have weight."""
-    X, direction = kernel_rows(block.X), _fixed_direction(block.X.shape[1])
-    keys = np.empty(block.X.shape[0])
-    map_chunks(
-        lambda start, stop: _project(X, start, stop, direction, keys),
-        len(keys),
-        2 + values_per_row(block.X) / 3,
-    )
+    keys = _keys_of(block.X)
     rows, weights = keys.argsort(), np.empty(len(keys))
-    count = _merge_copies(keys, kernel_weights(block), rows, weights)
-    return _Ranking(rows[:count], weights[:count])
+    count, is_tied = _merge_copies(kernel_rows(block.X), keys, kernel_weights(block), rows, weights)
+    ranking = _Ranking(rows[:count], weights[:count])
+    return _break_ties(block.X, keys, ranking) if is_tied else ranking
+
+
+def _break_ties(X: Points, keys: np.ndarray, ranking: _Ranking) -> _Ranking:
+    """Order rows whose keys a huge feature has made equal, by their offsets from each other."""
+    rows, weights = ranking
+    _, firsts, runs, sizes = np.unique(
+        keys[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    tied, fine_keys = np.flatnonzero(sizes[runs] > 1), np.zeros(len(rows))
+    fine_keys[tied] = _keys_of(X[rows[tied]].astype(float) - X[rows[firsts[runs[tied]]]])
+    order = np.lexsort((fine_keys, runs))
+    starts = np.flatnonzero(np.r_[True, (np.diff(runs) != 0) | (np.diff(fine_keys[order]) != 0)])
+    return _Ranking(rows[order[starts]], np.add.reduceat(weights[order], starts))
+
+
+def _keys_of(X: Points) -> np.ndarray:
+    rows, direction, keys = kernel_rows(X), _fixed_direction(X.shape[1]), np.empty(X.shape[0])
+    map_chunks(
+        lambda start, stop: _project(rows, start, stop, direction, keys),
+        len(keys),
+        2 + values_per_row(X) / 3,
+    )
+    return keys
 
 
 @lru_cache(maxsize=4)
@@ -116,16 +134,17 @@ def _project(X: Rows, start: int, stop: int, direction: np.ndarray, keys: np.nda
 
 @kernel
 def _merge_copies(
-    keys: np.ndarray, weights: np.ndarray, rows: np.ndarray, merged_weights: np.ndarray
-) -> int:
-    """Shorten the sorted ``rows`` in place to one for each key, and return how many are left."""
-    count, last_key = 0, np.nan
+    X: Rows, keys: np.ndarray, weights: np.ndarray, rows: np.ndarray, merged_weights: np.ndarray
+) -> tuple[int, bool]:
+    """Drop repeats from the sorted ``rows``; return how many are left, and if any share a key."""
+    count, last_key, is_tied = 0, np.nan, False
     for row in rows:
         weight = weight_of(weights, row)
         if weight == 0:
             continue
-        if keys[row] != last_key:
+        if keys[row] != last_key or not rows_equal(X, row, rows[count - 1]):
+            is_tied |= keys[row] == last_key
             rows[count], merged_weights[count], last_key = row, 0.0, keys[row]
             count += 1
         merged_weights[count - 1] += weight
-    return count
+    return count, is_tied

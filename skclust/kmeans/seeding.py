@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.rows import dense_rows, typical_row
+from skclust._core.rows import dense_rows
 from skclust.kmeans.greedy import greedy_seeds
 from skclust.kmeans.merging import cheapest_merges
 from skclust.kmeans.nearest import assigned_distances, nearest_centers
-from skclust.kmeans.partition import origin_of
+from skclust.kmeans.origin import origin_of
 from skclust.kmeans.sampling import Importance, Sample, Sampler
 from skclust.kmeans.totals import Tally, Totals
 
@@ -83,17 +83,18 @@ def _kmeans_plus_plus(sampler: Sampler, n_clusters: int, rng: np.random.Generato
 
 def _drop_spares(sample: Sample, seeds: np.ndarray, n_clusters: int) -> np.ndarray:
     """Keep the seeds that matter most. Early ones were chosen blind, and some prove redundant."""
-    tally = Tally(Block(sample.X, sample.weights), typical_row(sample.X).astype(float), len(seeds))
-    totals = tally.update(nearest_centers(sample.X, seeds))
-    means, weights = totals.means(tally.origin, seeds), totals.weights
-    kept = np.arange(len(seeds))
+    block = Block(sample.X, sample.weights)
+    origin = origin_of(Blocks(block))
+    totals = Tally(block, origin, len(seeds)).update(nearest_centers(sample.X, seeds))
+    kept = np.flatnonzero(totals.weights)
+    means, weights = totals.means(origin, seeds)[kept], totals.weights[kept]
     while (n_spare := len(kept) - n_clusters) > 0:
         is_kept = np.ones(len(kept), bool)
         for merge in list(islice(cheapest_merges(means, weights, set()), (n_spare + 1) // 2)):
             merge.apply(means, weights)
             is_kept[merge.lighter] = False
         kept, means, weights = kept[is_kept], means[is_kept], weights[is_kept]
-    return seeds[kept]
+    return seeds[np.resize(kept, n_clusters)]  # Too few distinct rows are repeated.
 
 
 def _sample_size(n_clusters: int) -> int:

@@ -1,19 +1,19 @@
 """Soft k-means: every row is shared among the centres, a tile of rows at a time."""
 
 import math
+from functools import reduce
 from operator import add
 
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.distances import Targets, squared_distances
+from skclust._core.distances import squared_distances
 from skclust._core.threads import map_chunks
-from skclust._core.validation import Points
 from skclust.kmeans.lloyd import Clustering, Settings, conclude, descend
-from skclust.kmeans.nearest import nearest_centers
-from skclust.kmeans.partition import Partition, origin_of
+from skclust.kmeans.origin import origin_of
+from skclust.kmeans.partition import Partition
+from skclust.kmeans.shares import Shares
 from skclust.kmeans.soft_totals import soft_totals
-from skclust.kmeans.softmax import soften
 from skclust.kmeans.totals import Totals
 
 _GAP_OVER_TEMPERATURE = 6  # The closest pair of centres then stays apart, yet shares its border.
@@ -52,46 +52,40 @@ def count_merged(centers: np.ndarray, temperature: float) -> int:
     return int(np.tril(is_close, -1).any(axis=1).sum())
 
 
-def memberships(X: Points, centers: np.ndarray, temperature: float) -> np.ndarray:
-    """Return each row's shares among the centres."""
-    if temperature == 0:  # Lloyd's algorithm gives a tie to the lowest index.
-        return np.equal.outer(nearest_centers(X, centers), np.arange(len(centers)))
-    return squared_distances(X, centers, then=lambda tile: soften(tile, temperature))
-
-
 def free_energy(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
     """Return the least free energy for these centres, ``-T sum w log sum exp(-d^2 / T)``."""
-
-    def block_energy(block: Block) -> float:
-        targets = Targets(centers, block.X)
-
-        def chunk_energy(start: int, stop: int) -> float:
-            energy = 0.0
-            for first, distances, _, _ in targets.tiles(block.X, start, stop):
-                terms = soften(distances, temperature)
-                np.log(terms[1], out=terms[1])
-                if block.weights is not None:
-                    terms *= block.weights[first : first + len(distances)]
-                least, logarithms = terms.sum(axis=1).tolist()
-                energy += least - temperature * logarithms
-            return energy
-
-        return sum(map_chunks(chunk_energy, block.X.shape[0], 3 * targets.nanoseconds_per_row))
-
-    return blocks.summarise(block_energy, add)
+    inertia, log_sums = _energy_terms(blocks, centers, temperature)
+    return inertia - temperature * log_sums
 
 
 def mean_log_likelihood(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
     """Score the rows under the equal-weight Gaussian mixture of variance ``T / 2``."""
     if temperature == 0:
         return -math.inf
-    normalizer = math.log(len(centers)) + blocks.n_features / 2 * (
-        math.log(math.pi) + math.log(temperature)
-    )
-    return (
-        -free_energy(blocks, centers, temperature) / blocks.total_weight() / temperature
-        - normalizer
-    )
+    inertia, log_sums = _energy_terms(blocks, centers, temperature)
+    log_volume = blocks.n_features / 2 * (math.log(math.pi) + math.log(temperature))
+    mean = (log_sums - inertia / temperature) / blocks.total_weight()
+    return mean - log_volume - math.log(len(centers))
+
+
+def _energy_terms(blocks: Blocks, centers: np.ndarray, temperature: float) -> list[float]:
+    """Return the weighted sums of each row's least cost and of ``log sum exp(-excess / T)``."""
+
+    def block_terms(block: Block) -> np.ndarray:
+        shares = Shares(block.X, centers, temperature)
+
+        def chunk_terms(start: int, stop: int) -> np.ndarray:
+            total = np.zeros(2)
+            for tile, terms in shares.tiles(start, stop):
+                np.log(terms[1], out=terms[1])
+                if block.weights is not None:
+                    terms *= block.weights[tile.first : tile.first + len(tile.distances)]
+                total += terms.sum(axis=1)
+            return total
+
+        return reduce(add, map_chunks(chunk_terms, block.X.shape[0], shares.nanoseconds_per_row))
+
+    return blocks.summarise(block_terms, add).tolist()
 
 
 class SoftStep:

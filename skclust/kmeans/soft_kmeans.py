@@ -20,6 +20,7 @@ from skclust.kmeans import soft
 from skclust.kmeans.base import BaseKMeans, warn_of_empty_clusters
 from skclust.kmeans.lloyd import Clustering, lloyd
 from skclust.kmeans.search import best_run
+from skclust.kmeans.shares import memberships
 
 
 class SoftKMeans(BaseKMeans):
@@ -189,7 +190,7 @@ class SoftKMeans(BaseKMeans):
         """
         self._check_fitted()
         blocks = check_blocks(self, X, sample_weight, reset=False)
-        return soft.mean_log_likelihood(blocks, self.cluster_centers_, self.temperature_)
+        return soft.mean_log_likelihood(blocks, self._centers(), self.temperature_)
 
     def _share(self, X: Points) -> np.ndarray:
-        return soft.memberships(X, self.cluster_centers_, self.temperature_)
+        return memberships(X, self._centers(), self.temperature_)

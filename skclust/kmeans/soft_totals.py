@@ -12,7 +12,7 @@ import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.distances import MAX_FUSED_FEATURES, Targets, stripes
+from skclust._core.distances import MAX_FUSED_FEATURES, stripes
 from skclust._core.memory import aligned_zeros
 from skclust._core.rows import Rows, kernel_rows, values_per_row
 from skclust._core.threads import map_chunks
@@ -34,7 +34,8 @@ from skclust._core.vectors import (
     store,
     sum_lanes,
 )
-from skclust.kmeans.softmax import sharpness_at, soften
+from skclust.kmeans.shares import Shares
+from skclust.kmeans.softmax import sharpness_at
 from skclust.kmeans.totals import ROWS_PER_SUM, Totals, kernel_weights, weight_of
 
 ChunkSums = Callable[[int, int], np.ndarray]
@@ -79,20 +80,24 @@ def _wide_sums(
     block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
 ) -> ChunkSums:
     X, weights = block.X, block.weights
-    targets = Targets(centers.astype(X.dtype, copy=False), X, origin)
+    sharing = Shares(X, centers.astype(X.dtype, copy=False), temperature)
+    height, shift = sharing.targets.stripe_rows, sharing.targets.origin - origin
     unit = 1.0 if weights is None else weights.max() or 1.0  # float32 cannot hold every weight.
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         sums = np.zeros((len(centers), len(origin) + 2))
-        for first, shares, rows, norms in targets.tiles(X, start, stop):
-            soften(shares, temperature)
+        offsets, masses, squares = sums[:, :-2], sums[:, -2], sums[:, -1]
+        for (first, shares, rows, norms), _ in sharing.tiles(start, stop):
             if weights is not None:
                 shares *= weights[first : first + len(shares), None] / unit
-            for left, right in zip(*(stripes(a, targets.stripe_rows) for a in (shares, rows))):
+            for left, right in zip(stripes(shares, height), stripes(rows, height)):
                 for product in left.mT @ right:
-                    sums[:, :-2] += product
-            sums[:, -2] += np.ones_like(norms) @ shares
-            sums[:, -1] += norms @ shares
+                    offsets += product
+            masses += np.ones_like(norms) @ shares
+            squares += norms @ shares
+        # The rows were centred on the engine's origin, and not on ours.
+        squares += 2 * (offsets @ shift) + masses * (shift @ shift)
+        offsets += masses[:, None] * shift
         return sums.T * unit
 
     return chunk_sums
@@ -102,12 +107,11 @@ def _sparse_sums(
     block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float
 ) -> ChunkSums:
     X, weights = block.X, kernel_weights(block)
-    targets = Targets(centers.astype(X.dtype, copy=False), X)
+    sharing = Shares(X, centers.astype(X.dtype, copy=False), temperature)
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         sums = aligned_zeros((len(origin) + 2, round_up(len(centers), DOUBLE_LANES)), float)
-        for first, shares, _, norms in targets.tiles(X, start, stop):
-            soften(shares, temperature)
+        for (first, shares, _, norms), _ in sharing.tiles(start, stop):
             _add_sparse_rows(kernel_rows(X), weights, first, shares, norms, sums)
         return sums[:, : len(centers)]
 

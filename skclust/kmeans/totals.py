@@ -66,7 +66,7 @@ class Tally:
     """The totals of one block's clusters."""
 
     def __init__(self, block: Block, origin: np.ndarray, n_clusters: int) -> None:
-        self._block, self.origin, self._n_clusters = block, origin, n_clusters
+        self._block, self._origin, self._n_clusters = block, origin, n_clusters
         self._forget()
 
     def update(self, labels: np.ndarray) -> Totals:
@@ -78,13 +78,13 @@ class Tally:
         return self._totals
 
     def _forget(self) -> None:
-        self._totals = no_totals(self._n_clusters, len(self.origin))
+        self._totals = no_totals(self._n_clusters, len(self._origin))
         self._departed = np.zeros((self._n_clusters, 2))
         self._counted = np.full(self._block.X.shape[0], -1, np.int32)
         self._moving_share = 1.0
 
     def _move_changed_rows(self, labels: np.ndarray) -> None:
-        X, origin, totals = self._block.X, self.origin, self._totals
+        X, origin, totals = self._block.X, self._origin, self._totals
         rows, weights = kernel_rows(X), kernel_weights(self._block)
 
         def move(start: int, stop: int) -> tuple[int, Totals, np.ndarray]:

@@ -46,6 +46,12 @@ class SpectralEstimator(ClusterMixin, Estimator):
             else:
                 fitted = graphs.solve(max(sigma, resolution(nodes)), recipe)
                 tick()
+                if fitted.sigma > sigma:
+                    warnings.warn(
+                        f"sigma={sigma:g} is finer than the spacing of the landmarks that stand "
+                        f"for so many rows, and was raised to {fitted.sigma:.3g}.",
+                        stacklevel=3,
+                    )
         self.sigma_ = fitted.sigma
         self._keep(nodes.points, fitted.solution, recipe.n_clusters)
         count = count_components(fitted.graph.W, fitted.solution.spectrum)

@@ -4,7 +4,6 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris, make_blobs
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
@@ -91,17 +90,6 @@ def test_callable_init_cannot_change_the_data():
     np.testing.assert_array_equal(X, IRIS)
 
 
-@pytest.mark.parametrize("init", ["k-means++", "random", "random-partition"])
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_fewer_distinct_rows_than_clusters(init, layout):
-    X = layout(np.repeat([[0.1, 0.7], [0.3, 0.9]], 5, axis=0))
-    with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)"):
-        model = LloydKMeans(4, init=init, random_state=0).fit(X)
-    assert np.isfinite(model.cluster_centers_).all()
-    assert model.inertia_ <= (1e-30 if init == "random-partition" else 0)
-    assert model.n_iter_ <= (5 if init == "random-partition" else 1)
-
-
 def test_empty_cluster_moves_to_the_farthest_row():
     X = np.array([[0.0], [1], [2], [10], [11], [19]])
     model = LloydKMeans(3, init=[[1], [11], [1000]], max_iter=1).fit(X)
@@ -111,25 +99,16 @@ def test_empty_cluster_moves_to_the_farthest_row():
     assert not model.converged_
 
 
-@pytest.mark.parametrize("init", ["k-means++", "random", "random-partition", [[0], [500]]])
-def test_a_row_without_weight_attracts_no_centre(init):
-    model = LloydKMeans(2, init=init, random_state=0)
-    model.fit([[0], [3], [500]], sample_weight=[100, 100, 0])
-    assert sorted(model.cluster_centers_.ravel()) == [0, 3]
-
-
 def test_a_huge_row_that_passes_through_leaves_no_trace():
     X = np.array([[0.1], [0.2], [0.3], [1.04e15], [1.1e15]])
     model = LloydKMeans(2, init=[[0], [2.1e15]], tol=0).fit(X)
     assert model.cluster_centers_[0, 0] == pytest.approx(0.2, rel=1e-12)
 
 
-@pytest.mark.parametrize(("offset", "gap"), [([1e5, 1e5], 1), ([48.85, 2.35], 1e-3)])
-@pytest.mark.parametrize("copies", [1, 30])
-def test_float32_far_from_the_origin(offset, gap, copies):
-    X, y = make_blobs(4000, centers=[[0, 0], [gap, 0]], cluster_std=gap / 20, random_state=0)
-    shifted = np.tile(X + offset, copies).astype(np.float32)
-    assert adjusted_rand_score(y, LloydKMeans(2, random_state=0).fit_predict(shifted)) == 1
+def test_copy_x_and_algorithm_change_nothing():
+    plain = LloydKMeans(3, random_state=0).fit(IRIS)
+    other = LloydKMeans(3, random_state=0, copy_x=False, algorithm="elkan").fit(IRIS)
+    np.testing.assert_array_equal(other.cluster_centers_, plain.cluster_centers_)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -111,3 +111,19 @@ def test_sparse_shares_come_from_transform():
         model.predict_proba(X)
     shares = soft_assign(-(model.transform(X) ** 2), model.temperature_)
     np.testing.assert_allclose(shares, model.predict_proba(IRIS))
+
+
+@pytest.mark.parametrize("n_features", [2, 30])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_far_float32_row_is_not_shared_equally(n_features, layout):
+    X = np.zeros((5, n_features), np.float32)
+    X[:, 0], X[4, 1] = [-1, -1, 1, 1, 1], 1e4
+    model = SoftKMeans(2, temperature=0.1, init=X[1:3], max_iter=1).fit(layout(X))
+    np.testing.assert_allclose(model.cluster_centers_[:, :2], [[-1, 0], [1, 1e4 / 3]], 1e-5, 1e-3)
+    model.cluster_centers_ = X[1:3]
+    np.testing.assert_allclose(model.predict_proba(X[4:]), [[0, 1]], atol=1e-9)
+
+
+def test_the_hottest_score_is_finite():
+    with pytest.warns(ConvergenceWarning):
+        assert -2000 < SoftKMeans(3, temperature=1e308).fit(IRIS).score(IRIS) < -1000

@@ -1,0 +1,102 @@
+"""Hard inputs and options that the two k-means estimators share."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
+
+from skclust import LloydKMeans, SoftKMeans
+from skclust.kmeans import base
+
+CENTERS = [[0, 0], [10, 0], [0, 10]]
+X, BLOBS = make_blobs(600, centers=CENTERS, random_state=0)
+INITS = ["k-means++", "random", "random-partition"]
+
+pytestmark = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
+
+
+@pytest.mark.parametrize("init", INITS)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_fewer_distinct_rows_than_clusters(kind, init, layout):
+    copies = layout(np.repeat([[0.1, 0.7], [0.3, 0.9]], 5, axis=0))
+    with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)"):
+        model = kind(4, init=init, random_state=0).fit(copies)
+    assert np.isfinite(model.cluster_centers_).all()
+    if kind is SoftKMeans:  # Each centre has a small share of the other row.
+        assert model.inertia_ < 1e-4
+    elif init == "random-partition":
+        assert model.inertia_ < 1e-30 and model.n_iter_ <= 5
+    else:
+        assert model.inertia_ == 0 and model.n_iter_ == 1
+
+
+@pytest.mark.parametrize("init", [*INITS, [[0], [500]]])
+@pytest.mark.parametrize("far", [[500], [1e20] * 3])
+def test_rows_without_weight_move_no_centre(kind, init, far):
+    model = kind(2, init=init, random_state=0)
+    model.fit(np.c_[[0, 3, *far]], sample_weight=[100, 100] + [0] * len(far))
+    tolerance = 0 if kind is LloydKMeans else 0.01
+    np.testing.assert_allclose(np.sort(model.cluster_centers_.ravel()), [0, 3], atol=tolerance)
+
+
+def test_a_far_majority_leaves_the_near_rows_their_digits(kind):
+    model = kind(4, init=[*CENTERS, [1e20, 1e20]], tol=0, max_iter=20)
+    model.fit(np.vstack([X, np.full((70_000, 2), 1e20)]))
+    expected = kind(3, init=CENTERS, tol=0, max_iter=20).fit(X).cluster_centers_
+    np.testing.assert_allclose(model.cluster_centers_[:3], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("offset", "gap"), [([1e5, 1e5], 1), ([48.85, 2.35], 1e-3)])
+@pytest.mark.parametrize("copies", [1, 30])
+def test_float32_far_from_the_origin(kind, offset, gap, copies):
+    near, y = make_blobs(4000, centers=[[0, 0], [gap, 0]], cluster_std=gap / 20, random_state=0)
+    shifted = np.tile(near + offset, copies).astype(np.float32)
+    assert adjusted_rand_score(y, kind(2, random_state=0).fit_predict(shifted)) == 1
+
+
+@pytest.mark.parametrize("init", INITS)
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_huge_constant_column_changes_nothing(kind, init, copies):
+    stamped = np.c_[np.tile(X, copies), np.full(len(X), 1.7e18)]
+    model = kind(3, init=init, random_state=0).fit(stamped)
+    assert adjusted_rand_score(BLOBS, model.labels_) == 1
+    assert (model.cluster_centers_[:, -1] == 1.7e18).all()
+
+
+def test_as_many_clusters_as_rows(kind):
+    assert len(set(kind(len(X), random_state=0).fit_predict(X))) == len(X)
+
+
+@pytest.mark.parametrize("n_features", [3, 50])
+def test_a_row_alone_gets_the_label_that_it_has_in_a_crowd(kind, n_features):
+    rows = np.random.default_rng(0).integers(3, size=(3000, n_features)).astype(np.float32)
+    model = kind(20, max_iter=1, random_state=0).fit(rows)
+    model.cluster_centers_ = rows[:20].tolist()  # Whole numbers, so that ties are common.
+    assert [model.predict(row[None])[0] for row in rows[:200]] == model.predict(rows)[:200].tolist()
+
+
+def test_centres_set_by_hand_are_checked(kind):
+    model = kind(2).fit(X)
+    model.cluster_centers_ = np.ones((2, 1))
+    with pytest.raises(ValueError, match="cluster_centers_ has 1 features"):
+        model.predict(X)
+
+
+def test_centres_beyond_memory_are_refused(kind):
+    with pytest.raises(MemoryError, match=r"GB .* Lower n_clusters"):
+        kind(2000).fit(sparse.eye_array(3000, 2**30, format="csr"))
+
+
+@pytest.mark.parametrize(("init", "count"), list(zip(INITS, [1, 10, 10])))
+def test_automatic_restarts(kind, init, count, monkeypatch):
+    starts, draw = [], base.draw_starts
+    monkeypatch.setattr(base, "draw_starts", lambda *a: starts.extend(draw(*a)) or starts)
+    kind(3, init=init).fit(X)
+    assert len(starts) == count
+
+
+def test_converged(kind):
+    assert kind(3, init=X[:3]).fit(X).converged_
+    assert not kind(3, init=X[:3], max_iter=1, tol=0).fit(X).converged_
