@@ -37,6 +37,13 @@ class Eigenpairs(NamedTuple):
     vectors: np.ndarray
 
 
+class Step(NamedTuple):
+    """The next estimates and steps as combinations of the basis, and their products under L."""
+
+    coefficients: np.ndarray
+    stiffness: np.ndarray
+
+
 def lobpcg(
     multigrid: Multigrid,
     level: int,
@@ -71,7 +78,7 @@ class _SearchSpace:
         # Copied to each member of a group, vectors keep their products under L and M.
         self.basis[:, : self.width] = np.ascontiguousarray(coarse.vectors).take(groups, axis=0)
         self.stiffness = np.diag(coarse.values)  # Z.T @ L @ Z
-        self.drift = FIRST_DRIFT  # An estimate of the error in Z.T @ M @ Z = I.
+        self.drift = FIRST_DRIFT  # What quick steps would make of the error in Z.T @ M @ Z.
 
     def write_residuals(self, values: np.ndarray, out: np.ndarray) -> None:
         """Write ``L X - M X diag(values)`` for the estimates X."""
@@ -81,25 +88,37 @@ class _SearchSpace:
 
     def extend(self, directions: np.ndarray, most_drift: float) -> np.ndarray:
         """Move to the best block that the new directions allow, and return its Ritz values."""
+        self.basis[:, 2 * self.width :] = directions
+        by_laplacian, by_mass = self._inner_products()
+        step = self._quick_step(by_laplacian, by_mass, most_drift)
+        coefficients, self.stiffness = step or self._careful_step(by_mass)
+        self._combine(coefficients, 0)
+        return self.stiffness.diagonal()[: self.width].copy()
+
+    def _quick_step(
+        self, by_laplacian: np.ndarray, by_mass: np.ndarray, most_drift: float
+    ) -> Step | None:
+        """Use the directions as they are, unless lying nearly in Z they magnify its error."""
+        if self.drift > most_drift:
+            return None
+        n_kept = len(self.stiffness)
+        frame = _orthonormal_frame(by_mass, n_kept)
+        if frame.shape[1] < n_kept + self.width:
+            return None
+        step = _rayleigh_ritz(self.stiffness, by_laplacian, frame)
+        self.drift *= max(1, np.square(step.coefficients[:n_kept]).sum(axis=0).max())
+        return step if self.drift <= most_drift else None
+
+    def _careful_step(self, by_mass: np.ndarray) -> Step:
+        """Remove the directions' parts in Z first, at the price of two more passes."""
         n_kept, first_new = len(self.stiffness), 2 * self.width
-        self.basis[:, first_new:] = directions
+        removal = np.zeros((3 * self.width, self.width))
+        removal[:n_kept], removal[first_new:] = -by_mass[:, :n_kept].T, np.eye(self.width)
+        self._combine(removal, first_new)
         by_laplacian, by_mass = self._inner_products()
         frame = _orthonormal_frame(by_mass, n_kept)
-        coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, frame)
-        drift = self.drift * max(1, np.square(coefficients[:n_kept]).sum(axis=0).max())
-        if drift <= most_drift and frame.shape[1] == n_kept + self.width:
-            self.drift = drift
-        else:  # Directions that lie almost within Z magnify its error: remove that part first.
-            removal = np.zeros((3 * self.width, self.width))
-            removal[:n_kept], removal[first_new:] = -by_mass[:, :n_kept].T, np.eye(self.width)
-            self._combine(removal, first_new)
-            by_laplacian, by_mass = self._inner_products()
-            frame = _orthonormal_frame(by_mass, n_kept)
-            frame = frame[:, np.square(frame[:n_kept]).sum(axis=0) <= 1]  # The rest is noise.
-            coefficients, stiffness = _rayleigh_ritz(self.stiffness, by_laplacian, frame)
-        self._combine(coefficients, 0)
-        self.stiffness = stiffness
-        return stiffness.diagonal()[: self.width].copy()
+        frame = frame[:, np.square(frame[:n_kept]).sum(axis=0) <= 1]  # The rest is noise.
+        return _rayleigh_ritz(self.stiffness, by_laplacian, frame)
 
     def _inner_products(self) -> np.ndarray:
         """Return ``D.T @ L @ basis`` and ``D.T @ M @ basis`` for the new directions D."""
@@ -132,10 +151,8 @@ class _SearchSpace:
         return sum(map_chunks(of_chunk, self.graph.n_nodes, nanoseconds, n_rows))
 
 
-def _rayleigh_ritz(
-    kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the coefficients of the next Z in the basis, and its stiffness."""
+def _rayleigh_ritz(kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray) -> Step:
+    """Return the lowest Ritz vectors within the frame, and the steps that led to them."""
     width, n_kept = len(by_laplacian), len(kept)
     stiffness = np.zeros((3 * width, 3 * width))
     stiffness[:n_kept, :n_kept] = kept
@@ -145,7 +162,7 @@ def _rayleigh_ritz(
     steps = np.linalg.qr(vectors[:width, width:].T)[0]
     chosen = np.eye(len(values), width + steps.shape[1])
     chosen[width:, width:] = steps
-    return frame @ vectors @ chosen, chosen.T * values @ chosen
+    return Step(frame @ vectors @ chosen, chosen.T * values @ chosen)
 
 
 def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> np.ndarray:
