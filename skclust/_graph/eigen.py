@@ -69,9 +69,8 @@ def _components_by_size(graph: Graph, counts: np.ndarray) -> tuple[np.ndarray, n
     """Return the nodes one component after another, largest first, and each node's component."""
     order, components = breadth_first(graph)
     if components.any():
-        components = np.argsort(np.argsort(-np.bincount(components, counts), kind="stable"))[
-            components
-        ]
+        largest_first = np.argsort(-np.bincount(components, counts), kind="stable")
+        components = np.argsort(largest_first)[components]
         order = order[np.argsort(components[order], kind="stable")]
     return order, components
 

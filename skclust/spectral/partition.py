@@ -1,6 +1,8 @@
 """A partition with a low normalized cut: round the eigenvectors in several ways, then refine."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -52,8 +54,7 @@ def partition_graph(
         roundings = _multiway(graph, vectors, spectrum.graph.masses, n_clusters, many, n_init, rng)
     improve = move_nodes if refine else evaluate
     with single_threaded_blas():
-        candidates = [improve(graph, labels, n_clusters) for labels in roundings]
-    best = min(candidates, key=lambda candidate: candidate.ncut)
+        best = _best_of(improve(graph, labels, n_clusters) for labels in roundings)
     if refine and len(graph.weights) <= GROUPED_DEGREE * graph.n_nodes:
         best = move_groups(graph, best.labels, n_clusters)
     if refine and thorough and graph.n_nodes <= SHAKEN_NODES:
@@ -61,6 +62,14 @@ def partition_graph(
     labels = np.empty_like(order)
     labels[order] = best.labels
     return Partition(labels, best.ncut)
+
+
+def _best_of(candidates: Iterator[Partition]) -> Partition:
+    """Return the lowest cut, looking no further if the first two candidates agree."""
+    seen = list(islice(candidates, 2))
+    if not math.isclose(seen[0].ncut, seen[-1].ncut):
+        seen.extend(candidates)
+    return min(seen, key=lambda candidate: candidate.ncut)
 
 
 def _thresholds(
@@ -82,11 +91,17 @@ def _multiway(
     n_init: int,
     rng: np.random.Generator,
 ) -> Iterator[np.ndarray]:
-    """Yield roundings that tend to fail in different ways."""
-    for weights in (masses, np.ones(graph.n_nodes)) if many else (masses,):
-        yield kmeans_labels(vectors[:, :n_clusters], weights, n_clusters, n_init, rng)
-    if n_clusters > 2:
+    """Yield roundings that tend to fail in different ways, the two most useful first."""
+    leading = vectors[:, :n_clusters]
+
+    def merged(n_extra: int) -> np.ndarray:
         # Too many clusters, merged by the cut itself, avoid the local minima of k-means.
-        for n_extra in (0, 1, 2) if many else (2,):
-            labels = pivoted_labels(vectors[:, : n_clusters + n_extra], masses)
-            yield merge_clusters(graph, labels, n_clusters)
+        labels = pivoted_labels(vectors[:, : n_clusters + n_extra], masses)
+        return merge_clusters(graph, labels, n_clusters)
+
+    yield kmeans_labels(leading, masses, n_clusters, n_init, rng)
+    if n_clusters > 2:
+        yield merged(2)
+    if many:
+        yield from map(merged, (1, 0))
+        yield kmeans_labels(leading, np.ones(graph.n_nodes), n_clusters, n_init, rng)
