@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from skclust._core.labels import encode_labels
 from skclust._core.memory import check_memory
 from skclust._core.silhouette import sampled_silhouette
-from skclust._core.validation import check_weights
+from skclust._core.validation import check_weights, refuse_zero_weight
 
 __all__ = [
     "cluster_to_class",
@@ -184,7 +184,7 @@ def _match(y_true: Any, labels: Any, sample_weight: Any = None) -> _Match:
         )
     weights = check_weights(sample_weight, len(class_codes))
     if weights is not None and not weights.any():
-        raise ValueError("sample_weight is zero for every row: one must be positive.")
+        refuse_zero_weight()
     n_classes, n_clusters = len(classes), len(clusters)
     check_memory(
         3 * 8 * n_classes * max(n_classes, n_clusters),

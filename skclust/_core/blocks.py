@@ -19,6 +19,7 @@ from skclust._core.validation import (
     for_kernels,
     is_dask,
     largest_magnitude,
+    refuse_zero_weight,
 )
 
 Summary = TypeVar("Summary")
@@ -128,7 +129,7 @@ def check_blocks(
     )
     check_magnitude(survey.largest, blocks.dtype, fitting=reset)
     if survey.weight == 0:
-        raise ValueError("sample_weight is zero for every row: at least one must be positive.")
+        refuse_zero_weight()
     return blocks
 
 

@@ -15,7 +15,12 @@ from numba.core.compiler_lock import global_compiler_lock
 
 Compiled = Callable[..., Any]
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Compiled) -> Compiled:
@@ -24,22 +29,14 @@ def kernel(function: Compiled) -> Compiled:
     It cannot allocate or return arrays. That spares it numba's reference counts, which are
     atomic operations in the middle of hot loops.
     """
-    return _cached(numba.njit(_nrt=False, **_OPTIONS)(function), function)
-
-
-def allocating_kernel(function: Compiled) -> Compiled:
-    """Compile a kernel that creates arrays."""
-    return _cached(numba.njit(_nrt=True, **_OPTIONS)(function), function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _SignatureCache(function)
+    return dispatcher
 
 
 def subkernel(function: Compiled) -> Compiled:
     """Compile a function that only kernels call. It is inlined, and cached inside them."""
-    return numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def _cached(dispatcher: Any, function: Any) -> Compiled:
-    dispatcher._cache = _SignatureCache(function)
-    return dispatcher
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 class _SignatureCache(NullCache):
@@ -50,7 +47,7 @@ class _SignatureCache(NullCache):
     damaged file; here any such failure only costs a compilation.
     """
 
-    def __init__(self, function: FunctionType) -> None:
+    def __init__(self, function: Any) -> None:
         self._function = function
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

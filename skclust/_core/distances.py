@@ -20,7 +20,8 @@ from skclust._core.memory import (
     lasting,
     scratch,
 )
-from skclust._core.rows import Rows, kernel_rows, squared_distance, typical_row, values_per_row
+from skclust._core.rows import Rows, kernel_rows, squared_distance
+from skclust._core.tables import typical_row, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import (
@@ -43,8 +44,8 @@ from skclust._core.vectors import (
 
 MAX_FUSED_FEATURES = 24  # GEMM wins above this.
 TILE_VALUES = 1 << 16  # A tile's rows, and its distances, each stay in the level 2 cache.
-# The expansion is trusted down to this share of the norms: five digits in float32, ten in float64.
 _NOTHING = np.empty(0)
+# The expansion is trusted down to this share of the norms: five digits in float32, ten in float64.
 _TRUSTED_SHARE = {4: 1e-2, 8: 1e-5}
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.rows import Rows, by_layout, kernel_rows, rows_equal, values_per_row
+from skclust._core.rows import Rows, by_layout, kernel_rows, rows_equal
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, as_points
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import Allocator, aligned_empty, lasting, scratch
-from skclust._core.rows import spread_sample, typical_row
+from skclust._core.tables import spread_sample, typical_row
 from skclust._core.vectors import (
     LANES,
     absolute,

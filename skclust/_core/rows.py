@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.extending import overload
-from scipy import sparse
 
 from skclust._core.compilation import Compiled, kernel
 from skclust._core.validation import Points
@@ -26,7 +25,6 @@ from skclust._core.vectors import (
     sum_lanes,
 )
 
-_ORIGIN_SAMPLE = 15
 _NORM_LANES = 2 * LANES
 _PREFETCHED_VALUES = 256  # Further into a row, the processor's own prefetching has caught on.
 _TRUSTED_SHARE = 1e-3  # A difference of squares this far below them still has 13 digits.
@@ -46,29 +44,6 @@ Rows = Any  # A two-dimensional array, or SparseRows.
 def kernel_rows(X: Points) -> Rows:
     """Return ``X`` in the form that kernels take."""
     return X if isinstance(X, np.ndarray) else SparseRows(X.data, X.indices, X.indptr)
-
-
-def dense_rows(X: Points, rows: Any) -> np.ndarray:
-    """Return some rows as a dense array."""
-    return X[rows].toarray() if sparse.issparse(X) else X[rows]
-
-
-def values_per_row(X: Points) -> float:
-    """Return how many values a row stores on average."""
-    return X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz / X.shape[0]
-
-
-def spread_sample(X: np.ndarray) -> np.ndarray:
-    """Return a few rows from all over ``X``."""
-    return X[:: -(-len(X) // _ORIGIN_SAMPLE)]
-
-
-def typical_row(X: Points) -> np.ndarray:
-    """Return a point amid the rows, to measure from. Outliers do not move it, as they do a mean."""
-    if not isinstance(X, np.ndarray):
-        return np.zeros(X.shape[1], X.dtype)
-    sample = spread_sample(X)
-    return np.sort(sample, axis=0)[len(sample) // 2]
 
 
 def by_layout(dense: Compiled) -> Callable[[Compiled], Compiled]:

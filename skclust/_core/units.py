@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core.compilation import kernel
-from skclust._core.rows import values_per_row
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, for_kernels
 from skclust._core.vectors import (

@@ -3,7 +3,7 @@
 import sys
 from datetime import date
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -121,6 +121,11 @@ def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
     if weights.min(initial=0) < 0:
         raise ValueError("Negative values in sample_weight: weights must be >= 0.")
     return for_kernels(weights)
+
+
+def refuse_zero_weight() -> NoReturn:
+    """Raise the error for weights that leave no row."""
+    raise ValueError("sample_weight is zero for every row: at least one must be positive.")
 
 
 def refuse_non_numbers(X: Any) -> None:

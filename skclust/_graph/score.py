@@ -8,11 +8,12 @@ from scipy.sparse.csgraph import dijkstra
 from skclust._core.blocks import Blocks
 from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors import Neighbors, nearest_neighbors
+from skclust._core.tables import stack_rows
 from skclust._core.validation import Points
 from skclust._graph.affinity import default_neighbor_count, neighbor_graph
 from skclust._graph.cut import ncut_value
 from skclust._graph.eigen import laplacian_spectrum
-from skclust._graph.samples import gather, stack_rows
+from skclust._graph.samples import gather
 
 MAX_SCORED_ROWS = 25_000  # Of the training rows, and of the scored ones. More are sampled.
 SCORE_TOLERANCE = 1e-3

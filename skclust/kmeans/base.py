@@ -13,7 +13,7 @@ from skclust._core.distances import squared_distances
 from skclust._core.estimator import Estimator
 from skclust._core.memory import check_memory
 from skclust._core.parameters import check_choice, check_flag, check_integer, check_number
-from skclust._core.rows import dense_rows
+from skclust._core.tables import dense_rows
 from skclust._core.validation import Points, as_points, check_magnitude, largest_magnitude
 from skclust.kmeans.history import replay
 from skclust.kmeans.lloyd import Clustering, Settings

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.distances import MAX_FUSED_FEATURES, squared_distances
-from skclust._core.rows import dense_rows, typical_row
+from skclust._core.tables import dense_rows, typical_row
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,

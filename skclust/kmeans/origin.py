@@ -3,7 +3,7 @@
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.rows import spread_sample
+from skclust._core.tables import spread_sample
 
 _OFFSET_SPREAD = 1e-3  # A feature that varies by less than this share of its size has an offset.
 

@@ -8,14 +8,8 @@ import numpy as np
 
 from skclust._core.blocks import Block, Blocks, Summary
 from skclust._core.compilation import kernel
-from skclust._core.rows import (
-    Rows,
-    dense_rows,
-    distance_by_norm,
-    kernel_rows,
-    norms_for,
-    values_per_row,
-)
+from skclust._core.rows import Rows, distance_by_norm, kernel_rows, norms_for
+from skclust._core.tables import dense_rows, largest_first, values_per_row
 from skclust._core.threads import map_chunks
 from skclust.kmeans.nearest import Assignment, assigned_distances, nearest_centers
 from skclust.kmeans.origin import origin_of
@@ -41,7 +35,7 @@ class FarRows(NamedTuple):
     labels: np.ndarray
 
     def first(self, count: int) -> "FarRows":
-        order = np.argsort(-self.distances, kind="stable")[:count]
+        order = largest_first(self.distances, count)
         return FarRows(*(column[order] for column in self))
 
 
@@ -99,9 +93,7 @@ class Partition:
         def farthest_in(block: Block, labels: np.ndarray) -> FarRows:
             weights = np.ones(len(labels)) if block.weights is None else block.weights
             distances = assigned_distances(block.X, centers, labels) * (weights > 0)
-            cutoff = np.partition(distances, -min(count, len(labels)))[-min(count, len(labels))]
-            rows = np.flatnonzero((distances >= cutoff) & (distances > 0))
-            rows = rows[np.argsort(-distances[rows], kind="stable")[:count]]
+            rows = largest_first(distances, count)
             return FarRows(distances[rows], dense_rows(block.X, rows), weights[rows], labels[rows])
 
         def merge(a: FarRows, b: FarRows) -> FarRows:

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
-from skclust._core.rows import Rows, dot_row, kernel_rows, rows_equal, values_per_row
+from skclust._core.rows import Rows, dot_row, kernel_rows, rows_equal
+from skclust._core.tables import largest_first, stack_rows, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.totals import kernel_weights, weight_of
@@ -64,29 +64,20 @@ class Sampler:
             importances = weights if importance is None else weights * importance(block)[rows]
             chance = np.random.default_rng([seed, block.start]).random(len(rows))
             priorities = importances / np.subtract(1, chance, out=chance)
-            kept = _highest(priorities, size + 1)
+            kept = largest_first(priorities, size + 1)
             return _Draw(block.X[rows[kept]], weights[kept], importances[kept], priorities[kept])
 
         def merge(a: _Draw, b: _Draw) -> _Draw:
-            stack = sparse.vstack if sparse.issparse(a.X) else np.vstack
-            both = _Draw(stack([a.X, b.X]), *map(np.concatenate, zip(a[1:], b[1:])))
-            kept = _highest(both.priorities, size + 1)
+            both = _Draw(stack_rows([a.X, b.X]), *map(np.concatenate, zip(a[1:], b[1:])))
+            kept = largest_first(both.priorities, size + 1)
             return _Draw(*(column[kept] for column in both))
 
         X, weights, importances, priorities = self._blocks.summarise(draw_from, merge)
         if len(weights) <= size:
             return Sample(X, weights, True)
         # A row was kept with probability importance / threshold, so it stands for the inverse.
-        kept = np.delete(np.arange(size + 1), priorities.argmin())
-        boost = np.maximum(1, priorities.min() / importances[kept])
-        return Sample(X[kept], weights[kept] * boost, False)
-
-
-def _highest(priorities: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the highest priorities, in their own order."""
-    if len(priorities) <= count:
-        return np.arange(len(priorities))
-    return np.flatnonzero(priorities >= np.partition(priorities, -count)[-count])[:count]
+        boost = np.maximum(1, priorities[size] / importances[:size])
+        return Sample(X[:size], weights[:size] * boost, False)
 
 
 def _rank(block: Block) -> _Ranking:

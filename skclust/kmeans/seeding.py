@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.rows import dense_rows
+from skclust._core.tables import dense_rows
 from skclust.kmeans.greedy import greedy_seeds
 from skclust.kmeans.merging import cheapest_merges
 from skclust.kmeans.nearest import assigned_distances, nearest_centers

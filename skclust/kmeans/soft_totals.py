@@ -14,7 +14,8 @@ from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.distances import MAX_FUSED_FEATURES, stripes
 from skclust._core.memory import aligned_zeros
-from skclust._core.rows import Rows, kernel_rows, values_per_row
+from skclust._core.rows import Rows, kernel_rows
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.vectors import (
     DOUBLE_LANES,

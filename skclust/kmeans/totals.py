@@ -6,7 +6,8 @@ import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.rows import Rows, add_row, kernel_rows, prefetch_row, values_per_row
+from skclust._core.rows import Rows, add_row, kernel_rows, prefetch_row
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.vectors import (
     LANES,

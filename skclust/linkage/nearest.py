@@ -9,8 +9,8 @@ from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors.metrics import compiled_metric
 from skclust._core.neighbors.search import nearest_in_tree, nearest_neighbors
 from skclust._core.neighbors.tree import Tree
+from skclust._core.tables import stack_rows
 from skclust._core.validation import Points
-from skclust._graph.samples import stack_rows
 
 
 def nearest_rows(rows: Points, lookup: Bunch | None, queries: Points, metric: Any) -> np.ndarray:

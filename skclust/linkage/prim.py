@@ -10,7 +10,8 @@ from skclust._core.neighbors.costs import NOT_FOUND, add_term, precedes
 from skclust._core.neighbors.ratios import STEP, measure_row, padded_columns, ratio_rows
 from skclust._core.neighbors.tables import distance_table, refuse_undefined
 from skclust._core.progress import Tick
-from skclust._core.rows import Rows, by_layout, values_per_row
+from skclust._core.rows import Rows, by_layout
+from skclust._core.tables import values_per_row
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     DOUBLE_LANES,

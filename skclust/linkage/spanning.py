@@ -14,7 +14,7 @@ from skclust._core.neighbors.search import make_own_search
 from skclust._core.neighbors.tables import TABLE_VALUES
 from skclust._core.neighbors.tree_search import TreeSearch
 from skclust._core.progress import Tick
-from skclust._core.rows import dense_rows
+from skclust._core.tables import dense_rows
 from skclust._core.validation import Points
 from skclust.linkage.boruvka import LIST_LENGTH, boruvka_tree
 from skclust.linkage.edges import Edges, join_edges, make_edges, rows_of

@@ -9,6 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from skclust._core.estimator import Estimator
 from skclust._core.parameters import check_flag
+from skclust._core.validation import refuse_zero_weight
 from skclust.regression.inputs import open_rows
 from skclust.regression.polish import polish
 from skclust.regression.prediction import predict_deviations, predict_means
@@ -186,7 +187,7 @@ class QuadraticRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             if not afresh:
                 summary = self._add_to_earlier_rows(summary)
             if summary is None:
-                raise ValueError("sample_weight is zero for every row: one must be positive.")
+                refuse_zero_weight()
 
             solution = solve(summary, fit_intercept)
             if afresh and blocks.whole is not None:

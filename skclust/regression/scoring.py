@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
+from skclust._core.validation import refuse_zero_weight
 from skclust.regression.inputs import require_finite, transposed
 
 
@@ -49,7 +50,7 @@ def r_squared(blocks: Blocks, predict: Callable[[Any], np.ndarray], scales: np.n
 
     weight, _, total, residual = blocks.summarise(spread_of, _Spread.merge)
     if weight == 0:
-        raise ValueError("sample_weight is zero for every row: one must be positive.")
+        refuse_zero_weight()
     if blocks.n_rows < 2:
         return np.nan
     unexplained = np.divide(residual, total, out=np.sign(residual), where=total > 0)

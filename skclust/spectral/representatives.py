@@ -8,9 +8,9 @@ import numpy as np
 from skclust._core.blocks import Block, Blocks
 from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors import nearest_neighbors
-from skclust._core.rows import dense_rows
+from skclust._core.tables import dense_rows, largest_first, stack_rows
 from skclust._core.validation import Points
-from skclust._graph.samples import gather, stack_rows
+from skclust._graph.samples import gather
 
 MAX_KEPT_ROWS = 20_000
 _SAMPLED_PER_REMOTE = 40  # Room for the small, remote groups that a sample would miss.
@@ -120,8 +120,5 @@ def _merge_tallies(n_remote: int, a: _Tally, b: _Tally) -> _Tally:
 
 def _farthest(remote: _Remote, count: int) -> _Remote:
     """Keep up to ``count`` rows that are not landmarks, farthest first, then earliest first."""
-    rank = max(len(remote.squares) - count - 1, 0)
-    bar = np.partition(remote.squares, rank)[rank] if rank else 0
-    kept = np.flatnonzero((remote.squares >= bar) & (remote.squares > 0))
-    kept = kept[np.argsort(-remote.squares[kept], kind="stable")[:count]]
+    kept = largest_first(remote.squares, count)
     return _Remote(*(field[kept] for field in remote))

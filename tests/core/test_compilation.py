@@ -29,7 +29,7 @@ def offset():
 
 @pytest.fixture
 def fresh_kernel(tmp_path, monkeypatch):
-    """Write a kernel and its callee, and return a function that loads them as a new process would."""
+    """Write a kernel and its callee; return a function that loads them as a new process would."""
     (tmp_path / "toy_caller.py").write_text(CALLER)
     (tmp_path / "toy_callee.py").write_text(CALLEE.format(1))
     monkeypatch.syspath_prepend(tmp_path)

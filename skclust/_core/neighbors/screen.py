@@ -18,7 +18,8 @@ from skclust._core.neighbors.intervals import Estimates, measure_candidates
 from skclust._core.neighbors.products import Products, make_products
 from skclust._core.neighbors.shortlists import search_shortlists
 from skclust._core.progress import Tick, no_tick
-from skclust._core.rows import dense_rows, kernel_rows, values_per_row
+from skclust._core.rows import kernel_rows
+from skclust._core.tables import dense_rows, values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import LANES, round_up

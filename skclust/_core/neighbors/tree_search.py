@@ -8,7 +8,7 @@ from skclust._core.neighbors.costs import NO_LIMITS, Found, OwnSearch, blank_lis
 from skclust._core.neighbors.packets import PACKET, search_packets
 from skclust._core.neighbors.tree import LEAF_SIZE, RIGHT, START, STOP, Tree, sort_into_leaves
 from skclust._core.progress import Tick, no_tick
-from skclust._core.rows import dense_rows
+from skclust._core.tables import dense_rows
 from skclust._core.validation import Points
 
 _MIXED = -2  # The group of a node whose points are in several.

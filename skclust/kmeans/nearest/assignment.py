@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skclust._core.rows import values_per_row
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import round_up

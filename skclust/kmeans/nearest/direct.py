@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.rows import Rows, distance_by_norm, kernel_rows, norms_for, values_per_row
+from skclust._core.rows import Rows, distance_by_norm, kernel_rows, norms_for
+from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 

@@ -8,7 +8,8 @@ import numpy as np
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import aligned_empty
 from skclust._core.quantized import EPSILON, UNDERFLOW, unit_scale
-from skclust._core.rows import Rows, kernel_rows, norms_for, values_per_row
+from skclust._core.rows import Rows, kernel_rows, norms_for
+from skclust._core.tables import values_per_row
 from skclust._core.validation import Points
 from skclust._core.vectors import (
     LANES,

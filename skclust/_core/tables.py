@@ -1,0 +1,48 @@
+"""Picking and joining the rows of a table, dense or sparse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skclust._core.validation import Points
+
+_SPREAD_ROWS = 15
+
+
+def dense_rows(X: Points, rows: Any) -> np.ndarray:
+    """Return some rows as a dense array."""
+    return X[rows].toarray() if sparse.issparse(X) else X[rows]
+
+
+def values_per_row(X: Points) -> float:
+    """Return how many values a row stores on average."""
+    return X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz / X.shape[0]
+
+
+def spread_sample(X: np.ndarray) -> np.ndarray:
+    """Return a few rows from all over ``X``."""
+    return X[:: -(-len(X) // _SPREAD_ROWS)]
+
+
+def typical_row(X: Points) -> np.ndarray:
+    """Return a point amid the rows, to measure from. Outliers do not move it, as they do a mean."""
+    if not isinstance(X, np.ndarray):
+        return np.zeros(X.shape[1], X.dtype)
+    sample = spread_sample(X)
+    return np.sort(sample, axis=0)[len(sample) // 2]
+
+
+def stack_rows(parts: Sequence[Points]) -> Points:
+    """Stack tables of rows. The result is sparse if any of them is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
+    return np.concatenate(parts)
+
+
+def largest_first(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of up to ``count`` values above zero: largest, then earliest first."""
+    bar = np.partition(values, -count)[-count] if count < len(values) else 0
+    positions = np.flatnonzero(values >= bar if bar > 0 else values > 0)
+    return positions[np.argsort(-values[positions], kind="stable")[:count]]

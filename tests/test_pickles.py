@@ -1,0 +1,77 @@
+"""Models saved by every release still load. Run as a module, this saves the current format's."""
+
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_blobs
+
+import skclust
+from skclust._core.estimator import PICKLE_FORMAT
+
+FOLDER = Path(__file__).parent / "pickles"
+OPTIONS = {
+    "LloydKMeans": {"n_clusters": 3, "keep_history": True, "random_state": 0},
+    "SoftKMeans": {"n_clusters": 3, "keep_history": True, "random_state": 0},
+    "NormalizedCut": {"n_clusters": 3, "random_state": 0},
+    "SpectralMoons": {"n_clusters": 3, "random_state": 0},
+    "SingleLinkage": {"n_clusters": 3},
+    "QuadraticRegressor": {},
+}
+
+
+def observe(model, X, y):
+    """Return what a user can get from a model: its numeric attributes and its methods' results."""
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    seen = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    methods = [name for name in ("predict", "predict_proba", "transform") if hasattr(model, name)]
+    seen |= {name: getattr(model, name)(X) for name in methods} | {"score": model.score(X, y)}
+    seen = {
+        name: value.toarray() if sparse.issparse(value) else value for name, value in seen.items()
+    }
+    return {name: value for name, value in seen.items() if np.asarray(value).dtype.kind in "biuf"}
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.parametrize("number", range(1, PICKLE_FORMAT + 1))
+def test_a_saved_model_loads_whole(name, number):
+    model, X, y, expected = pickle.loads((FOLDER / f"{name}-{number}.pickle").read_bytes())
+    assert type(model) is getattr(skclust, name)
+    assert model.get_params().items() >= OPTIONS[name].items()
+    found = observe(model, X, y)
+    for key, value in expected.items():
+        np.testing.assert_allclose(
+            found[key], value, rtol=1e-3 if key == "score" else 1e-9, atol=1e-12
+        )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_pickle_names_nothing_private(estimator, layout):
+    names = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    X, y = make_blobs(3000, centers=3, random_state=0)
+    estimator.fit(layout(X), y).predict(X)
+    Recorder(io.BytesIO(pickle.dumps(estimator))).load()
+    others = {name for name in names if not name.startswith(("numpy.", "scipy.sparse."))}
+    assert others - {"sklearn.utils._bunch.Bunch"} == {f"skclust.{type(estimator).__name__}"}
+
+
+def test_a_newer_format_is_refused(estimator):
+    with pytest.raises(ValueError, match="upgrade skclust"):
+        estimator.__setstate__({**estimator.__getstate__(), "_format": PICKLE_FORMAT + 1})
+
+
+if __name__ == "__main__":
+    X, y = make_blobs(36, centers=3, cluster_std=0.5, random_state=0)
+    for name, options in OPTIONS.items():
+        model = getattr(skclust, name)(**options).fit(X[:24], y[:24])
+        with open(FOLDER / f"{name}-{PICKLE_FORMAT}.pickle", "xb") as file:  # Never overwrite.
+            pickle.dump((model, X, y, observe(model, X, y)), file)
