@@ -20,7 +20,7 @@ from skclust.spectral.refinement import (
 from skclust.spectral.rounding import component_labels, kmeans_labels, pivoted_labels, sweep_labels
 
 # On a larger graph refinement gains far more than the choice of rounding, so few are tried.
-MANY_ROUNDINGS_EDGES = 250_000
+MANY_ROUNDINGS_EDGES = 100_000
 GROUPED_DEGREE = 200  # With more edges a node, the cut is too smooth to trap single moves.
 SHAKEN_NODES = 300  # In a larger graph, no exchange of single nodes matters.
 # An eigenvalue within this factor of the second may belong to the better bisection.
