@@ -52,13 +52,12 @@ def partition_graph(
         roundings = _thresholds(graph, spectrum.eigenvalues, vectors, many)
     else:
         roundings = _multiway(graph, vectors, spectrum.graph.masses, n_clusters, many, n_init, rng)
-    improve = move_nodes if refine else evaluate
+    move = shake if thorough and graph.n_nodes <= SHAKEN_NODES else move_nodes
+    improve = move if refine else evaluate
     with single_threaded_blas():
         best = _best_of(improve(graph, labels, n_clusters) for labels in roundings)
     if refine and len(graph.weights) <= GROUPED_DEGREE * graph.n_nodes:
         best = move_groups(graph, best.labels, n_clusters)
-    if refine and thorough and graph.n_nodes <= SHAKEN_NODES:
-        best = shake(graph, best, n_clusters)
     labels = np.empty_like(order)
     labels[order] = best.labels
     return Partition(labels, best.ncut)

@@ -9,12 +9,12 @@ from skclust._graph.adjacency import Graph, contract
 from skclust._graph.cut import cuts_and_volumes, sum_of_ratios
 from skclust._graph.multilevel import group_nodes
 
-MAX_SWEEPS = 30
+MAX_SWEEPS = 30  # Later sweeps move a handful of nodes.
 GROUP_SIZE = 4  # Small groups give many levels, and so moves of many sizes.
-LEAST_SHRINKAGE = 0.85
+LEAST_SHRINKAGE = 0.85  # A level that keeps more of the nodes offers no new moves.
 # A move must gain more than rounding can fake, and leave its cluster a volume that is still known.
 LEAST_GAIN, LEAST_REMAINDER = 1e-13, 1e-9
-FAINT_CUT = 1e-5
+FAINT_CUT = 1e-5  # Below this, a cut is summed afresh after the moves.
 # The rises that a shake allows, in units of the cut for each node.
 SLACK_SHARES = np.geomspace(8, 0.05, 12)
 
@@ -49,8 +49,9 @@ def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float =
     return Partition(labels, ncut) if ncut > FAINT_CUT else evaluate(graph, labels, n_clusters)
 
 
-def shake(graph: Graph, best: Partition, n_clusters: int) -> Partition:
-    """Look for a lower cut beyond small rises, as when two nodes have to change places."""
+def shake(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+    """Move nodes, also through small rises of the cut, as when two nodes have to change places."""
+    best = move_nodes(graph, labels, n_clusters)
     for share in SLACK_SHARES:
         trial = move_nodes(graph, best.labels, n_clusters, share * best.ncut / graph.n_nodes)
         best = trial if trial.ncut < best.ncut else best
