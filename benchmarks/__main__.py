@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import report, runner
 
 # Seconds spent repeating each call, after its warm-up.
-BUDGET = 1.0
+BUDGET = 0.4
 QUICK_BUDGET = 0.1
 
 
@@ -22,6 +22,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--data", type=Path, metavar="DIR", help="the public data sets (see datasets.py)")
     add("--threads", type=int, metavar="N", help="limit every library to N threads")
     add("--match", default="", metavar="TEXT", help="only cases with TEXT in 'group name'")
+    add("--seconds", type=float, metavar="S", help="time spent repeating each call")
     add("--json", type=Path, metavar="FILE", help="also write the results to FILE")
     arguments = parser.parse_args(argv)
     if arguments.data and not arguments.data.is_dir():
@@ -45,7 +46,7 @@ def limit_threads(count: int) -> None:
 def run_suite(suite: str, arguments: argparse.Namespace) -> list[runner.Row]:
     """Run the chosen cases, printing each group's table as soon as it is complete."""
     cases = runner.select_cases(suite, quick=arguments.quick, match=arguments.match)
-    budget = QUICK_BUDGET if arguments.quick else BUDGET
+    budget = arguments.seconds or (QUICK_BUDGET if arguments.quick else BUDGET)
     if cases:
         print(f"## {suite}\n", flush=True)
     rows = []

@@ -84,10 +84,13 @@ def test_bad_data_names_its_cause_and_spoils_nothing(estimator, cause, three_blo
     assert pickle.dumps(estimator) == before
 
 
-def test_bad_rows_to_predict(estimator, three_blobs):
-    X, y = three_blobs
+@pytest.mark.filterwarnings("ignore:The design has rank")
+@pytest.mark.parametrize("copies", [1, 15])
+def test_bad_rows_to_predict(estimator, copies, three_blobs):
+    X, y = np.tile(three_blobs[0], copies), three_blobs[1]
     estimator.fit(X, y)
-    for rows, cause in (X[:, :2], "2 features"), (np.tile(with_value(X, np.nan), (99, 1)), "NaN"):
+    nan, infinite = (np.tile(with_value(X, value), (33, 1)) for value in (np.nan, np.inf))
+    for rows, cause in (X[:, :2], "2 features"), (nan, "NaN"), (infinite, "infinity"):
         with pytest.raises(ValueError, match=cause):
             estimator.predict(rows)
         with pytest.raises(ValueError, match=cause):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,8 @@ def spread_blobs() -> Spread:
     from distributed import wait
 
     X = datasets.blobs(2_000_000, 16, 32).X
-    parts = client().scatter(np.split(X, len(X) // CHUNK_ROWS))
+    chunks = zip(np.split(X, len(X) // CHUNK_ROWS), cycle(client().nthreads()))
+    parts = [client().scatter(chunk, workers=worker) for chunk, worker in chunks]
     lazy = da.concatenate([da.from_delayed(part, (CHUNK_ROWS, 16), X.dtype) for part in parts])
     wait(lazy := lazy.persist())
     return Spread(job(X, 32), lazy)

@@ -1,7 +1,7 @@
 """Blocks of a Dask array or frame. Only this module imports Dask."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 from uuid import uuid4
 
@@ -63,9 +63,10 @@ class DaskBlocks(Blocks):
 
     def _summaries(self, summary_of: Callable[[Block], Any]) -> Iterator[Any]:
         self._parts = self._parts or self._split()
-        summarise_part = dask.delayed(_summarise_part)
-        shared = dask.delayed(summary_of, traverse=False)  # Sent once, not with every task.
-        return (summarise_part(shared, self._convert, *part) for part in self._parts)
+        # The summary travels inside each task. As a dependency it would cost a round trip, and
+        # lure tasks away from their rows.
+        task = dask.delayed(partial(_summarise_part, summary_of, self._convert), name="skclust")
+        return (task(*part) for part in self._parts)
 
     def _split(self) -> list[tuple[Any, ...]]:
         """Return the arguments of ``make_block`` for each chunk that has rows."""

@@ -37,6 +37,7 @@ ROWS_AT_ONCE = 8  # Enough sums in flight to hide the latency of a multiply-add.
 EXPANSION_ROUNDING = 2e-6
 EPSILON = 2.0**-24  # The most that one float32 operation rounds by, as a share of its result.
 UNDERFLOW = 1e-18  # A length whose square float32 may lose.
+_FRAMED_VALUES = _PREFETCHED_VALUES = 1024
 _MAX_CODE = 32_767
 _MAX_CODE_NORM = 46_300  # Its square fits in int32.
 
@@ -80,7 +81,7 @@ def quantize(
     steps, norms, errors = np.zeros((3, max(n_rows, padded_rows)), np.float32)
     origin, framed = (
         frame.origin.astype(X.dtype, copy=False),
-        scratch("framed", (width,), np.float32),
+        scratch("framed", (1 + _FRAMED_VALUES // width, width), np.float32),
     )
     _round_rows(X, origin, frame.scale, framed, codes, steps, norms, errors)
     return Codes(codes.view(np.int32), steps, norms, errors)
@@ -105,37 +106,52 @@ def _round_rows(
     norms: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    n_rows, n_features = X.shape
-    code_norm = _MAX_CODE_NORM - math.sqrt(n_features)  # Rounding may lengthen a row.
-    ahead = 1 + 1024 // n_features
-    for row in range(n_rows):
-        squares = largest = residuals = splat(np.float32(0), LANES)
-        for at in range(0, len(framed), LANES):
-            prefetch(X, (row + ahead, at))
-            left = n_features - at
-            centered = load_first(X, (row, at), LANES, left) - load_first(origin, at, LANES, left)
-            values = convert(centered * scale, np.float32)
-            store(framed, at, values)
-            squares = add_square(values, squares)
-            largest = maximum(largest, absolute(values))
-        length = math.sqrt(sum_lanes(squares))
-        if not length < 1 / UNDERFLOW:
-            errors[row] = np.inf  # With a step of zero, the codes do not matter.
-            continue
-        step = np.float32(max(length / code_norm, max_lanes(largest) / _MAX_CODE) + UNDERFLOW)
-        code_squares = splat(np.int32(0), LANES)
-        for at in range(0, len(framed), LANES):
-            values = load(framed, at, LANES)
-            rounded = round_lanes(values * (np.float32(1) / step))
-            residual = multiply_add(rounded, -step, values)
-            residuals = add_square(residual, residuals)
-            code = convert(rounded, np.int32)
-            code_squares += code * code
-            store(codes, (row, at), convert(code, np.int16))
-        steps[row] = step
-        norms[row] = np.float64(sum_lanes(code_squares)) * step * step
-        # The margins cover float32's rounding of the row and of the residual.
-        errors[row] = 1.01 * math.sqrt(sum_lanes(residuals)) + 3e-7 * length + UNDERFLOW
+    code_norm = np.float32(_MAX_CODE_NORM - math.sqrt(X.shape[1]))  # Rounding lengthens a row.
+    # Short passes over a few rows keep several rows' long chains of arithmetic in flight.
+    for first in range(0, len(X), len(framed)):
+        rows = range(first, min(first + len(framed), len(X)))
+        for row in rows:
+            norms[row], steps[row] = _frame_row(X, row, origin, scale, framed[row - first])
+        for row in rows:
+            length = math.sqrt(norms[row])
+            steps[row] = max(length / code_norm, steps[row] / np.float32(_MAX_CODE)) + UNDERFLOW
+            errors[row] = 3e-7 * length + UNDERFLOW  # float32's rounding of the row itself.
+        for row in rows:
+            if norms[row] < UNDERFLOW**-2:
+                norms[row], residual = _round_row(framed[row - first], steps[row], codes[row])
+                errors[row] += np.float32(1.01) * residual
+            else:  # With a step of zero, the codes do not matter.
+                steps[row], norms[row], errors[row] = 0, 0, np.inf
+
+
+@subkernel
+def _frame_row(
+    X: np.ndarray, row: int, origin: np.ndarray, scale: float, framed: np.ndarray
+) -> tuple[float, float]:
+    """Write a row in the frame; return its squared length and its largest magnitude."""
+    squares = largest = splat(np.float32(0), LANES)
+    for at in range(0, len(framed), LANES):
+        prefetch(X, (row, at + _PREFETCHED_VALUES))
+        left = len(origin) - at
+        centered = load_first(X, (row, at), LANES, left) - load_first(origin, at, LANES, left)
+        values = convert(centered * scale, np.float32)
+        store(framed, at, values)
+        squares, largest = add_square(values, squares), maximum(largest, absolute(values))
+    return sum_lanes(squares), max_lanes(largest)
+
+
+@subkernel
+def _round_row(framed: np.ndarray, step: float, codes: np.ndarray) -> tuple[float, float]:
+    """Write a row's codes; return the rounded row's squared length and how far it moved."""
+    squares, residuals = splat(np.int32(0), LANES), splat(np.float32(0), LANES)
+    for at in range(0, len(framed), LANES):
+        values = load(framed, at, LANES)
+        rounded = round_lanes(values * (np.float32(1) / step))
+        residuals = add_square(multiply_add(rounded, -step, values), residuals)
+        code = convert(rounded, np.int32)
+        squares += code * code
+        store(codes, at, convert(code, np.int16))
+    return np.float64(sum_lanes(squares)) * step * step, math.sqrt(sum_lanes(residuals))
 
 
 @subkernel

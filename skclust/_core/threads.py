@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -36,11 +36,14 @@ def map_chunks(
     n_items: int,
     nanoseconds_per_item: float,
     min_items: int = 1,
+    *,
+    calls_blas: bool = True,
 ) -> list[Result]:
     """Call ``function(start, stop)`` on chunks of ``range(n_items)``; return results in order.
 
     The chunks depend on the rough cost and never on the thread count, so sums of the results
     are the same bits at any count. Small jobs are one chunk, on the calling thread.
+    ``calls_blas=False`` skips holding BLAS, which costs as much as waking a thread.
     """
     # The square root balances the overhead of many chunks against the idle time of few.
     worthwhile = math.sqrt(n_items * nanoseconds_per_item / DISPATCH_NANOSECONDS)
@@ -49,10 +52,16 @@ def map_chunks(
         return [function(0, n_items)]
     n_chunks = 1 << (most.bit_length() - 1)
     edges = [n_items * chunk // n_chunks for chunk in range(n_chunks + 1)]
-    return map_tasks(lambda chunk: function(edges[chunk], edges[chunk + 1]), range(n_chunks))
+    return map_tasks(
+        lambda chunk: function(edges[chunk], edges[chunk + 1]),
+        range(n_chunks),
+        calls_blas=calls_blas,
+    )
 
 
-def map_tasks(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def map_tasks(
+    function: Callable[[Task], Result], tasks: Iterable[Task], *, calls_blas: bool = True
+) -> list[Result]:
     """Call ``function`` on each task in the pool. Pool calls inside a task run serially."""
     waiting = deque(enumerate(tasks))
     results: list[Any] = [None] * len(waiting)
@@ -68,7 +77,7 @@ def map_tasks(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list
         finally:
             waiting.clear()  # An error or Ctrl-C stops the other threads too.
 
-    with single_threaded_blas() as n_threads, _budget_of(1):
+    with _turn_at_pool(calls_blas) as n_threads, _budget_of(1):
         helpers = [_pool.executor.submit(work) for _ in range(min(n_threads, len(results)) - 1)]
         try:
             work()
@@ -80,12 +89,16 @@ def map_tasks(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list
     return results
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[int]:
+def single_threaded_blas() -> AbstractContextManager[int]:
     """Hold BLAS to one thread, and yield the number of threads that the pool may use meanwhile.
 
     Wrap a run of LAPACK or pool calls in it to keep their rounding free of the thread count.
     """
+    return _turn_at_pool(hold_blas=True)
+
+
+@contextmanager
+def _turn_at_pool(hold_blas: bool) -> Iterator[int]:
     if _budget.threads is not None:
         yield _budget.threads
         return
@@ -93,7 +106,7 @@ def single_threaded_blas() -> Iterator[int]:
         limits = [library.num_threads for library in _libraries().lib_controllers]
         n_threads = min(filter(None, limits), default=os.cpu_count() or 1)
         if max(filter(None, limits), default=n_threads) > 1:
-            with _blas_hold(), _budget_of(n_threads):
+            with _blas_hold() if hold_blas else nullcontext(), _budget_of(n_threads):
                 yield n_threads
             return
     with _budget_of(1):  # Nothing to hold, so other callers need not wait.

@@ -88,6 +88,7 @@ def largest_magnitude(X: Points, owner: str | None = None) -> float:
             lambda start, stop: _largest_or_nan(values[start:stop]),
             values.size,
             values.itemsize / 30,
+            calls_blas=False,
         )
         largest = np.max(peaks)
     if not np.isfinite(largest):

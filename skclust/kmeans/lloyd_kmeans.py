@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skclust._core.blocks import check_blocks
+from skclust._core.blocks import check_blocks, open_blocks
 from skclust._core.parameters import (
     check_choice,
     check_flag,
@@ -180,10 +180,14 @@ class LloydKMeans(BaseKMeans):
         It always rises with ``n_clusters``: choose that by ``metrics.silhouette_scorer``.
         """
         self._check_fitted()
-        blocks = check_blocks(self, X, sample_weight, reset=False)
         if not self._spherical:
-            return -error_at(blocks, self._centers().astype(np.float64)).inertia
-        sphere = Sphere(blocks)
+            blocks = open_blocks(self, X, sample_weight, reset=False)
+            with np.errstate(invalid="ignore", over="ignore"):
+                inertia = error_at(blocks, self._centers().astype(np.float64)).inertia
+            if not 0 < inertia < np.inf:  # Bad values show here, which spares a pass to find them.
+                check_blocks(self, X, sample_weight, reset=False)
+            return -inertia
+        sphere = Sphere(check_blocks(self, X, sample_weight, reset=False))
         error = error_at(sphere.blocks, unit_centers(self._centers()))
         return -sphere.cosine_inertia(error.inertia)
 

@@ -1,12 +1,12 @@
 """The data, divided among centres: the questions that Lloyd's algorithm asks of it."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from skclust._core.blocks import Block, Blocks, Summary
+from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
 from skclust._core.rows import Rows, distance_by_norm, kernel_rows, norms_for
 from skclust._core.tables import dense_rows, largest_first, values_per_row
@@ -57,40 +57,26 @@ class Partition:
         """Return each row's nearest centre, or None if the data is streamed."""
         return self._assignment.update(centers) if self._assignment else None
 
-    def summarise(
-        self,
-        centers: np.ndarray,
-        summary_of: Callable[[Block, np.ndarray], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-    ) -> Summary:
-        """Summarise each block with its rows' nearest centres, and merge the summaries."""
-        labels = self.labels(centers)
-        return self.blocks.summarise(
-            lambda block: summary_of(
-                block, nearest_centers(block.X, centers) if labels is None else labels
-            ),
-            merge,
-        )
-
     def totals(self, centers: np.ndarray) -> Totals:
         """Sum the rows nearest to each centre."""
-        origin, tally = self.origin, self._tally
-        return self.summarise(
-            centers,
-            lambda block, labels: (tally or Tally(block, origin, len(centers))).update(labels),
-            Totals.merge,
-        )
+        if self._tally and self._assignment:
+            return self._tally.follow(self._assignment, centers)
+        return self.blocks.summarise(partial(_totals_afresh, self.origin, centers), Totals.merge)
 
     def error(self, centers: np.ndarray) -> Error:
         """Measure the rows against their nearest centres."""
-        return self.summarise(
-            centers, lambda block, labels: error_of(block, centers, labels), Error.merge
-        )
+        labels, whole = self.labels(centers), self.blocks.whole
+        if labels is None or whole is None:
+            return error_at(self.blocks, centers)
+        return error_of(whole, centers, labels)
 
     def farthest(self, centers: np.ndarray, count: int) -> FarRows:
         """Return up to ``count`` rows that have weight and are not at their centre."""
 
-        def farthest_in(block: Block, labels: np.ndarray) -> FarRows:
+        known = self.labels(centers)
+
+        def farthest_in(block: Block) -> FarRows:
+            labels = nearest_centers(block.X, centers) if known is None else known
             weights = np.ones(len(labels)) if block.weights is None else block.weights
             distances = assigned_distances(block.X, centers, labels) * (weights > 0)
             rows = largest_first(distances, count)
@@ -99,18 +85,34 @@ class Partition:
         def merge(a: FarRows, b: FarRows) -> FarRows:
             return FarRows(*map(np.concatenate, zip(a, b))).first(count)
 
-        return self.summarise(centers, farthest_in, merge)
+        return self.blocks.summarise(farthest_in, merge)
+
+
+def _totals_afresh(origin: np.ndarray, centers: np.ndarray, block: Block) -> Totals:
+    assignment = Assignment(block.X, centers, reused=False)
+    return Tally(block, origin, len(centers)).follow(assignment, centers)
 
 
 def error_at(blocks: Blocks, centers: np.ndarray) -> Error:
-    """Measure the rows against float64 centres, keeping nothing."""
-    return blocks.summarise(
-        lambda block: error_of(block, centers, nearest_centers(block.X, centers)), Error.merge
-    )
+    """Measure the rows against their nearest float64 centres, in one pass and keeping nothing."""
+
+    def block_error(block: Block) -> Error:
+        assignment = Assignment(block.X, centers, reused=False)
+        measure = _error_of_range(block, centers, assignment.labels)
+        return reduce(Error.merge, assignment.update_then(centers, measure))
+
+    return blocks.summarise(block_error, Error.merge)
 
 
 def error_of(block: Block, centers: np.ndarray, labels: np.ndarray) -> Error:
     """Measure a block's rows against their labelled float64 centres."""
+    measure, cost = _error_of_range(block, centers, labels), 3 + values_per_row(block.X) / 3
+    return reduce(Error.merge, map_chunks(measure, len(labels), cost, calls_blas=False))
+
+
+def _error_of_range(
+    block: Block, centers: np.ndarray, labels: np.ndarray
+) -> Callable[[int, int], Error]:
     X, weights, norms = kernel_rows(block.X), kernel_weights(block), norms_for(block.X, centers)
 
     def measure(start: int, stop: int) -> Error:
@@ -119,7 +121,7 @@ def error_of(block: Block, centers: np.ndarray, labels: np.ndarray) -> Error:
             _add_errors(X, weights, start, stop, centers, norms, labels, occupied), occupied
         )
 
-    return reduce(Error.merge, map_chunks(measure, len(labels), 3 + values_per_row(block.X) / 3))
+    return measure
 
 
 @kernel

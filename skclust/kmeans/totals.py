@@ -1,11 +1,13 @@
 """Each cluster's weight and sum, kept up to date from the rows that change cluster."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import aligned_zeros
 from skclust._core.rows import Rows, add_row, kernel_rows, prefetch_row
 from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
@@ -18,11 +20,13 @@ from skclust._core.vectors import (
     store,
     true_lanes,
 )
+from skclust.kmeans.nearest import Assignment
 
 NO_WEIGHTS = np.empty(0)
 # Subtraction leaves rounding in proportion to what has left; past this, count afresh.
 _MAX_TURNOVER = 1e4
 _BATCH = 512
+_MAX_PIECEWISE_SUMS = 8192  # Every piece of rows can afford its own copy of this many.
 ROWS_PER_SUM = 8  # A chunk must add more rows than this for each sum that it hands back.
 
 
@@ -53,9 +57,15 @@ class Totals(NamedTuple):
         return variance / len(mean) if variance > 1e-12 * squares / weight else 0.0
 
 
+class _Moves(NamedTuple):
+    n_moved: int
+    totals: Totals  # What they add.
+    departed: np.ndarray  # The moments that they take away.
+
+
 def no_totals(n_clusters: int, n_features: int) -> Totals:
     """Return the totals of empty clusters."""
-    return Totals(np.zeros((n_clusters, n_features)), np.zeros((n_clusters, 2)))
+    return Totals(aligned_zeros((n_clusters, n_features), float), np.zeros((n_clusters, 2)))
 
 
 def kernel_weights(block: Block) -> np.ndarray:
@@ -72,11 +82,20 @@ class Tally:
 
     def update(self, labels: np.ndarray) -> Totals:
         """Return the totals for these labels. The next update overwrites them."""
-        self._move_changed_rows(labels)
-        if (self._departed > _MAX_TURNOVER * self._totals.moments).any():
-            self._forget()
-            self._move_changed_rows(labels)
-        return self._totals
+        moved_values = self._moving_share * values_per_row(self._block.X)
+        cost = 0.2 + self._moving_share * 6 + moved_values / 2
+        min_rows = int(ROWS_PER_SUM * self._totals.sums.size / moved_values) + 1
+        move = partial(self._move, labels)
+        return self._collect(
+            labels, map_chunks(move, len(labels), cost, min_rows, calls_blas=False)
+        )
+
+    def follow(self, assignment: Assignment, centers: np.ndarray) -> Totals:
+        """Update an assignment, and the totals with it: in the same pass, if they are small."""
+        if self._totals.sums.size > _MAX_PIECEWISE_SUMS:
+            return self.update(assignment.update(centers))
+        labels = assignment.labels
+        return self._collect(labels, assignment.update_then(centers, partial(self._move, labels)))
 
     def _forget(self) -> None:
         self._totals = no_totals(self._n_clusters, len(self._origin))
@@ -84,26 +103,26 @@ class Tally:
         self._counted = np.full(self._block.X.shape[0], -1, np.int32)
         self._moving_share = 1.0
 
-    def _move_changed_rows(self, labels: np.ndarray) -> None:
-        X, origin, totals = self._block.X, self._origin, self._totals
-        rows, weights = kernel_rows(X), kernel_weights(self._block)
+    def _move(self, labels: np.ndarray, start: int, stop: int) -> _Moves:
+        """Move a range's changed rows. The first range writes to the totals themselves."""
+        totals = no_totals(*self._totals.sums.shape) if start else self._totals
+        departed = np.zeros(self._departed.shape) if start else self._departed
+        data = kernel_rows(self._block.X), kernel_weights(self._block), self._origin
+        count = _move_rows(*data, labels, start, stop, self._counted, *totals, departed)
+        return _Moves(count, totals, departed)
 
-        def move(start: int, stop: int) -> tuple[int, Totals, np.ndarray]:
-            own = no_totals(*totals.sums.shape) if start else totals
-            departed = np.zeros_like(self._departed) if start else self._departed
-            state = self._counted, *own, departed
-            return _move_rows(rows, weights, origin, labels, start, stop, *state), own, departed
-
-        moved_values = self._moving_share * values_per_row(X)
-        cost = 0.2 + self._moving_share * 6 + moved_values / 2
-        min_rows = int(ROWS_PER_SUM * totals.sums.size / moved_values) + 1
-        (n_moved, _, _), *others = map_chunks(move, len(labels), cost, min_rows)
-        for more_moved, more, departed in others:
-            n_moved += more_moved
-            totals.sums[:] += more.sums
-            totals.moments[:] += more.moments
-            self._departed += departed
+    def _collect(self, labels: np.ndarray, moves: list[_Moves]) -> Totals:
+        n_moved, (sums, moments) = moves[0].n_moved, self._totals
+        for more in moves[1:]:
+            n_moved += more.n_moved
+            sums += more.totals.sums
+            moments += more.totals.moments
+            self._departed += more.departed
         self._moving_share = (n_moved + 1) / len(labels) / 2  # It tends to fall.
+        if (self._departed > _MAX_TURNOVER * moments).any():
+            self._forget()
+            return self.update(labels)
+        return self._totals
 
 
 @subkernel

@@ -83,7 +83,8 @@ def test_landmarks_separate_the_moons(model, layout):
 
 @pytest.mark.usefixtures("few_landmarks")
 def test_a_width_finer_than_the_landmarks_is_raised():
-    model = SpectralMoons(sigma=1e-4, random_state=0).fit(MOONS)
+    with pytest.warns(UserWarning, match="sigma=0.0001 is finer"):
+        model = SpectralMoons(sigma=1e-4, random_state=0).fit(MOONS)
     assert 0.01 < model.sigma_ < 0.1
     assert adjusted_rand_score(MOON_OF, model.labels_) > 0.99
 

@@ -1,11 +1,12 @@
 """Labels that follow the centres as they move."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skclust._core.tables import values_per_row
-from skclust._core.threads import map_chunks
+from skclust._core.threads import Result, map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import round_up
 from skclust.kmeans.nearest import narrow
@@ -34,30 +35,38 @@ class Assignment:
 
     def update(self, centers: np.ndarray) -> np.ndarray:
         """Return the labels for these float64 centres. The next update overwrites them."""
-        if self._is_current and centers is self._centers:
-            return self.labels
+        if not (self._is_current and centers is self._centers):
+            self.update_then(centers, lambda start, stop: None)
+        return self.labels
+
+    def update_then(self, centers: np.ndarray, then: Callable[[int, int], Result]) -> list[Result]:
+        """Update the labels, and call ``then(start, stop)`` on rows while they are in the cache."""
         drifts = (
             drifts_between(self._centers, centers) if self._is_current else np.zeros(len(centers))
         )
-        search = self._search.aim(centers, drifts)
+        search, X = self._search.aim(centers, drifts), self._search.X
         if search is None:
-            self._search = DirectSearch(self._search.X, centers, self._reused)
-            return self.update(centers)
+            self._search = DirectSearch(X, centers, self._reused)
+            return self.update_then(centers, then)
 
-        def search_chunk(start: int, stop: int) -> None:
-            if self._reused:
-                self._memories[start] = search(
-                    start, self.labels[start:stop], self._memories.get(start)
-                )
-                return
-            step = round_up(1 + _PIECE_VALUES // int(values_per_row(self._search.X)), TILE)
+        def search_again(start: int, stop: int) -> list[Result]:
+            self._memories[start] = search(
+                start, self.labels[start:stop], self._memories.get(start)
+            )
+            return [then(start, stop)]
+
+        def search_once(start: int, stop: int) -> list[Result]:
+            step, results = round_up(1 + _PIECE_VALUES // int(values_per_row(X)), TILE), []
             for at in range(start, stop, step):
                 search(at, self.labels[at : min(at + step, stop)], None)
+                results.append(then(at, min(at + step, stop)))
+            return results
 
         cost = self._search.nanoseconds_per_row * (_WORK_LEFT_BY_BOUNDS if self._reused else 1)
-        map_chunks(search_chunk, len(self.labels), cost)
+        job = search_again if self._reused else search_once
+        chunks = map_chunks(job, len(self.labels), cost, calls_blas=False)
         self._centers, self._is_current = centers, True
-        return self.labels
+        return [result for chunk in chunks for result in chunk]
 
 
 def nearest_centers(X: Points, centers: np.ndarray) -> np.ndarray:

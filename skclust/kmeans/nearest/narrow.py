@@ -19,6 +19,7 @@ from skclust._core.vectors import (
     count_true,
     element,
     lane_numbers,
+    lanes_of,
     load,
     load_first,
     local_array,
@@ -29,6 +30,7 @@ from skclust._core.vectors import (
     minimum,
     multiply_add,
     permute,
+    prefetch,
     round_up,
     select,
     splat,
@@ -46,6 +48,7 @@ _BATCH = 256  # Rows packed before any is measured.
 _STRIDE = _BATCH + LANES  # Between the features of a batch; a power of two would crowd the cache.
 _BATCH_VALUES = _STRIDE * MAX_FEATURES
 _SQUARE_VALUES = LANES * LANES
+_PREFETCHED_VALUES = 1024
 _FAR = np.float32(UNDERFLOW**-2)
 
 
@@ -124,6 +127,9 @@ def _frame_rows(X: np.ndarray, origin: np.ndarray, scale: float, rows: np.ndarra
     n_rows, n_features = X.shape
     square = local_array(_SQUARE_VALUES, np.float32)
     for first in range(0, n_rows, LANES):
+        # Masked loads do not wake the processor's own prefetching.
+        for at in range(_PREFETCHED_VALUES, _PREFETCHED_VALUES + LANES * n_features, lanes_of(X)):
+            prefetch(X, (first, at))
         for feature in range(0, n_features, LANES):
             left = n_features - feature
             offset = load_first(origin, feature, LANES, left)

@@ -239,25 +239,18 @@ def _choose(
         estimate = load(minima, (group, at), LANES)
         best_groups = select(estimate < least, group, best_groups)
         least = minimum(estimate, least)
-    store(
-        bounds.slots,
-        start + at,
-        select(least < np.inf, best_groups, load(bounds.slots, start + at, LANES)),
-    )
-    runners_up = local_array(LANES, np.float32)
+    groups, runners_up = local_array(LANES, np.int32), local_array(LANES, np.float32)
+    store(groups, 0, best_groups)
     n_panels = len(centers.panels) // len(lower)
     while searched:
-        place = at + lowest_bit(searched)
-        group = bounds.slots[start + place]
-        best, runner_up, slot = minima[group, place], splat(_INFINITY, LANES), -1
-        for panel in range(group * n_panels, (group + 1) * n_panels):
-            estimate = load(estimates, (panel, place, 0), LANES)
-            hits = mask_bits(estimate == best)
-            if hits and slot < 0:
-                slot = panel * LANES + lowest_bit(hits)
-                estimate = select(lane_numbers(LANES) == lowest_bit(hits), np.inf, estimate)
-            runner_up = minimum(runner_up, estimate)
-        bounds.slots[start + place], runners_up[place - at] = slot, min_lanes(runner_up)
+        lane = lowest_bit(searched)
+        best, panels = (
+            minima[groups[lane], at + lane],
+            range(groups[lane] * n_panels, (groups[lane] + 1) * n_panels),
+        )
+        bounds.slots[start + at + lane], runners_up[lane] = _find(
+            estimates, panels, at + lane, best
+        )
         searched &= searched - 1
     norm, error = load(rows.norms, start + at, LANES), load(rows.errors, start + at, LANES)
     upper = _bracket(least, norm, error, centers, 1.0)
@@ -276,6 +269,20 @@ def _choose(
             store(lower, (group, at), select(measured, bound, load(lower, (group, at), LANES)))
             nearest_rival = minimum(nearest_rival, select(measured, bound, np.inf))
     return mask_bits(nearest_rival <= upper)
+
+
+@subkernel
+def _find(estimates: np.ndarray, panels: range, place: int, best: float) -> tuple[int, float]:
+    """Return the slot of a row's best estimate in some panels, and the next best estimate."""
+    slot, runner_up = -1, splat(_INFINITY, LANES)
+    for panel in panels:
+        estimate = load(estimates, (panel, place, 0), LANES)
+        hits = mask_bits(estimate == best)
+        if hits and slot < 0:
+            slot = panel * LANES + lowest_bit(hits)
+            estimate = select(lane_numbers(LANES) == lowest_bit(hits), np.inf, estimate)
+        runner_up = minimum(runner_up, estimate)
+    return slot, min_lanes(runner_up)
 
 
 @subkernel
