@@ -207,3 +207,10 @@ def test_awkward_data_gives_a_valid_result_or_a_clear_error(estimator, X, k):
             np.testing.assert_array_equal(model.predict(X), model.labels_)
     if hasattr(model, "transform"):
         assert np.isfinite(model.transform(X)).all()
+
+
+def test_a_sparse_index_out_of_range_is_refused(clusterer, three_blobs):
+    matrix = sparse.csr_array(three_blobs[0])
+    matrix.indices[-1] = 3
+    with pytest.raises(ValueError, match="indices"):
+        clusterer.fit(matrix)

@@ -16,6 +16,7 @@ from skclust._core.validation import (
     check_features,
     check_magnitude,
     check_weights,
+    float_dtype,
     for_kernels,
     is_dask,
     largest_magnitude,
@@ -172,11 +173,6 @@ def aligned(values: Any, name: str, n_rows: int) -> Any:
             f"Found inconsistent numbers of samples: X has {n_rows} and {name} has {len(values)}."
         )
     return values
-
-
-def float_dtype(dtype: Any) -> np.dtype:
-    """Return the dtype that data of this dtype is clustered in."""
-    return np.dtype(np.float32 if dtype == np.float32 else np.float64)
 
 
 def _is_large_map(X: Any) -> bool:

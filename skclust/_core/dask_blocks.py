@@ -9,9 +9,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from skclust._core.blocks import Block, Blocks, Summary, aligned, float_dtype, make_block
+from skclust._core.blocks import Block, Blocks, Summary, aligned, make_block
 from skclust._core.threads import one_core
-from skclust._core.validation import Points, as_points, refuse_non_numbers
+from skclust._core.validation import Points, as_points, float_dtype, refuse_non_numbers
 
 _MERGE_FAN_IN = 16
 

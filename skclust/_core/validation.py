@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -12,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from skclust._core.compilation import kernel
 from skclust._core.threads import map_chunks
-from skclust._core.vectors import absolute, lanes_of, load, max_lanes, maximum, sum_lanes
+from skclust._core.vectors import absolute, element, lanes_of, load, max_lanes, maximum, sum_lanes
 
 Points = Any  # A C-ordered float array, or a CSR array with sorted, unrepeated entries.
 
@@ -41,10 +42,18 @@ def check_points(estimator: Any, X: Any, *, reset: bool) -> Points:
 
 def check_features(estimator: Any, X: Any, n_features: int, *, reset: bool) -> None:
     """Record or compare the feature count and names."""
-    if type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = n_features
-        if estimator.n_features_in_ == n_features:
+    # scikit-learn's check takes longer than a small prediction, so the plain cases skip it.
+    columns = getattr(X, "columns", None)
+    names = None if columns is None else list(columns)
+    if reset and (names is None or len({n for n in names if type(n) is str}) == n_features):
+        estimator.n_features_in_ = n_features
+        vars(estimator).pop("feature_names_in_", None)
+        if names is not None:
+            estimator.feature_names_in_ = np.array(names, object)
+        return
+    if not reset and estimator.n_features_in_ == n_features:
+        known = getattr(estimator, "feature_names_in_", None)
+        if names == (None if known is None else known.tolist()):
             return
     if is_dask(X) and hasattr(X, "columns"):
         X = X._meta  # scikit-learn reads names from a pandas frame, but not from Dask's.
@@ -53,9 +62,18 @@ def check_features(estimator: Any, X: Any, n_features: int, *, reset: bool) -> N
 
 def as_points(X: Any, owner: str | None = None) -> Points:
     """Convert any table of numbers to ``Points``, copying only where that is needed."""
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in ("f4", "f8")
-    if not is_plain:  # check_array takes longer than a small prediction.
+    if type(X) is not np.ndarray:
         refuse_non_numbers(X)
+        if (
+            hasattr(X, "columns")
+            and hasattr(X, "dtypes")
+            and hasattr(X, "to_numpy")
+            and _is_plain_frame(X)
+        ):
+            X = X.to_numpy()
+    is_array = type(X) is np.ndarray and X.dtype.kind in "biuf"
+    is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in ("f4", "f8")
+    if not ((is_array or is_csr) and X.ndim == 2 and min(X.shape)):  # check_array is slow too.
         X = check_array(
             X,
             accept_sparse="csr",
@@ -64,7 +82,12 @@ def as_points(X: Any, owner: str | None = None) -> Points:
             estimator=owner,
             input_name="X",
         )
-    return _canonical_csr(X) if sparse.issparse(X) else for_kernels(X)
+    return _canonical_csr(X) if sparse.issparse(X) else for_kernels(_as_float_rows(X))
+
+
+def float_dtype(dtype: Any) -> np.dtype:
+    """Return the dtype that data of this dtype is clustered in."""
+    return np.dtype(np.float32 if dtype == np.float32 else np.float64)
 
 
 def for_kernels(array: np.ndarray) -> np.ndarray:
@@ -149,14 +172,64 @@ def refuse_non_numbers(X: Any) -> None:
             raise ValueError(f"Column {name!r} of X holds {dtype}, not numbers: encode or drop it.")
 
 
+def _is_plain_frame(X: Any) -> bool:
+    """Say whether a pandas or polars frame has ordinary numeric columns, and nothing else."""
+    if hasattr(X, "iloc"):
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in X.dtypes)
+    return all(dtype.is_float() or dtype.is_integer() for dtype in X.dtypes)
+
+
+def _as_float_rows(X: np.ndarray) -> np.ndarray:
+    dtype = float_dtype(X.dtype)
+    if X.flags.c_contiguous and X.dtype == dtype:
+        return X
+    rows = np.empty(X.shape, dtype)
+    map_chunks(
+        lambda start, stop: np.copyto(rows[start:stop], X[start:stop]),
+        len(X),
+        X.shape[1],
+        calls_blas=False,
+    )
+    return rows
+
+
 def _canonical_csr(X: Any) -> Any:
     X = sparse.csr_array(X)
     X.data, X.indices, X.indptr = map(for_kernels, (X.data, X.indices, X.indptr))
-    X.check_format(full_check=True)  # Kernels trust the indices.
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
+    arguments = X.indices, X.indptr, X.shape[1]
+    checks = map_chunks(
+        partial(_is_canonical, *arguments), X.shape[0], 1 + X.nnz / X.shape[0] / 4, calls_blas=False
+    )
+    if all(checks):
+        X.has_canonical_format = True
+        return X
+    X = X.copy()
+    X.check_format(full_check=True)
+    X.sum_duplicates()
     return X
+
+
+@kernel
+def _is_canonical(
+    indices: np.ndarray, indptr: np.ndarray, n_features: int, start: int, stop: int
+) -> bool:
+    """Say whether each row's indices ascend and are in range, as the other kernels trust."""
+    first, last = indptr[start], indptr[stop]
+    if not 0 <= first <= last <= len(indices):
+        return False
+    # Rows are short, so count all the descents at once, and excuse those at the start of a row.
+    descents = outside = 0
+    for entry in range(first, last):
+        outside += np.uint64(element(indices, entry)) >= np.uint64(n_features)
+    for entry in range(first + 1, last):
+        descents += element(indices, entry) <= element(indices, entry - 1)
+    for row in range(start, stop):
+        entry = indptr[row]
+        if not first <= entry <= indptr[row + 1] <= last:
+            return False
+        if first < entry < indptr[row + 1]:
+            descents -= indices[entry] <= indices[entry - 1]
+    return descents == 0 and outside == 0
 
 
 @kernel

@@ -8,6 +8,7 @@ from scipy import linalg
 from skclust._core.memory import check_memory
 from skclust._core.vectors import round_up
 from skclust._graph.adjacency import Graph
+from skclust._graph.eigen_krylov import krylov_eigenpairs
 from skclust._graph.eigen_lobpcg import Eigenpairs, lobpcg
 from skclust._graph.multigrid import PANEL, Multigrid
 from skclust._graph.multilevel import coarsen
@@ -43,37 +44,45 @@ def connected_eigenpairs(graph: Graph, n_pairs: int, accuracy: Accuracy) -> Eige
     n_wanted = n_pairs + 1
     n_needed = 1 + min(max(accuracy.n_needed, 0), n_pairs)
     width = round_up(max(n_wanted, n_needed + 1), PANEL)  # The last vector converges slowly.
-    if _suits_lapack(graph, width, tolerance):
-        pairs = direct_eigenpairs(graph, n_wanted)
-    else:
-        tolerances = np.full(n_wanted, tolerance)
-        tolerances[n_needed:] **= SPARE_DIGITS
-        pairs = multilevel_eigenpairs(graph, width, tolerances)
-    pairs = _without_constant(graph, pairs)
+    tolerances = np.full(n_wanted, tolerance)
+    tolerances[n_needed:] **= SPARE_DIGITS
+    pairs = _without_constant(graph, _solve(graph, width, tolerances))
     _settle_faint_nodes(graph, pairs)
     return pairs
 
 
-def _suits_lapack(graph: Graph, width: int, tolerance: float) -> bool:
-    if tolerance == 0 or graph.n_nodes <= max(DIRECT_NODES, DIRECT_NODES_PER_VECTOR * width):
-        return True
-    # A wide kernel's later eigenvalues crowd around 1, and parting them exactly takes many steps.
-    is_dense = 2 * len(graph.weights) > graph.n_nodes**2
-    return is_dense and width > PANEL and tolerance <= NEARLY_EXACT
+def _solve(graph: Graph, width: int, tolerances: np.ndarray) -> Eigenpairs:
+    """Use the quickest solver that suits the graph."""
+    is_small = graph.n_nodes <= max(DIRECT_NODES, DIRECT_NODES_PER_VECTOR * width)
+    if is_small or tolerances[0] == 0:
+        return direct_eigenpairs(graph, len(tolerances))
+    if 2 * len(graph.weights) > graph.n_nodes**2:
+        if pairs := krylov_eigenpairs(_dense_laplacian(graph), width, tolerances):
+            return _unscaled(graph, *pairs)
+        # A wide kernel's later eigenvalues crowd around 1, and parting them exactly takes long.
+        if width > PANEL and tolerances[0] <= NEARLY_EXACT:
+            return direct_eigenpairs(graph, len(tolerances))
+    return multilevel_eigenpairs(graph, width, tolerances)
+
+
+def _dense_laplacian(graph: Graph) -> np.ndarray:
+    """Return ``M^-1/2 L M^-1/2``, whose eigenvectors ``_unscaled`` turns into the graph's."""
+    check_memory(32 * graph.n_nodes**2, "Solving a dense graph", "Ask for fewer clusters.")
+    scales, laplacian = graph.masses**-0.5, graph.to_sparse().toarray()
+    laplacian.flat[:: graph.n_nodes + 1] -= graph.links
+    laplacian *= -scales[:, None]
+    laplacian *= scales
+    return laplacian
+
+
+def _unscaled(graph: Graph, values: np.ndarray, vectors: np.ndarray) -> Eigenpairs:
+    return Eigenpairs(np.maximum(values, 0), graph.masses[:, None] ** -0.5 * vectors)
 
 
 def direct_eigenpairs(graph: Graph, n_wanted: int) -> Eigenpairs:
     """Solve the dense problem with LAPACK."""
-    n_nodes = graph.n_nodes
-    check_memory(32 * n_nodes**2, f"Finding {n_wanted:,} eigenvectors", "Ask for fewer clusters.")
-    scales = graph.masses[:, None] ** -0.5
-    laplacian = np.diag(graph.links)
-    np.subtract.at(
-        laplacian.reshape(-1), graph.sources() * n_nodes + graph.neighbors, graph.weights
-    )
-    laplacian *= scales
-    laplacian *= scales.T
-    if 4 * n_wanted < n_nodes:
+    laplacian = _dense_laplacian(graph)
+    if 4 * n_wanted < graph.n_nodes:
         # Of the drivers for a subset, this one is reliable on clusters of equal eigenvalues.
         subset = (0, n_wanted - 1)
         values, vectors = linalg.eigh(
@@ -81,7 +90,7 @@ def direct_eigenpairs(graph: Graph, n_wanted: int) -> Eigenpairs:
         )
     else:
         values, vectors = np.linalg.eigh(laplacian)
-    return Eigenpairs(np.maximum(values[:n_wanted], 0), scales * vectors[:, :n_wanted])
+    return _unscaled(graph, values[:n_wanted], vectors[:, :n_wanted])
 
 
 def multilevel_eigenpairs(graph: Graph, width: int, tolerances: np.ndarray) -> Eigenpairs:

@@ -1,7 +1,7 @@
 """The search for sparse rows: centres in float32 vector lanes, and a margin for each row."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,27 +15,28 @@ from skclust._core.vectors import (
     LANES,
     convert,
     element,
-    lane_numbers,
     load,
     load_first,
     local_array,
     lowest_bit,
     mask_bits,
     maximum,
-    min_lanes,
     minimum,
     multiply_add,
     round_up,
     select,
     splat,
+    square_root,
     store,
+    store_first,
     transpose_square,
 )
-from skclust.kmeans.nearest.bounds import fill_losses, no_margins, spend_margins
+from skclust.kmeans.nearest.bounds import fill_losses, look_up, no_margins, spend_margins
 from skclust.kmeans.nearest.direct import ChunkSearch, nearest_directly
 
 _WIDTH = 2 * LANES  # Centres met in one pass over a row.
 _SQUARE_VALUES = LANES * LANES
+_PASS_VALUES = LANES * _WIDTH
 
 
 class _Centers(NamedTuple):
@@ -52,7 +53,7 @@ class SparseSearch:
     def __init__(self, X: Points, centers: np.ndarray, reused: bool) -> None:
         n_centers, n_features = centers.shape
         self.X = X
-        self.nanoseconds_per_row = (n_centers + 16) * (1 + values_per_row(X) / 20)
+        self.nanoseconds_per_row = (n_centers + 16) * (0.3 + values_per_row(X) / 20)
         self._scale = unit_scale(np.abs(X.data[:: 1 + X.nnz // 64]).max(initial=0), X.dtype)
         self._width = round_up(n_centers, LANES)
         self._columns = aligned_empty((round_up(n_features, LANES) * self._width,), np.float32)
@@ -93,43 +94,72 @@ def _search(
     X: Rows, start: int, scale: float, centers: _Centers, margins: np.ndarray, labels: np.ndarray
 ) -> None:
     for at in range(0, len(labels), LANES):
-        stale = mask_bits(spend_margins(margins, labels, centers.losses, at))
-        while stale:
-            row = at + lowest_bit(stale)
-            labels[row], margins[row] = _measure_row(X, start + row, scale, centers)
-            if margins[row] == 0:
-                labels[row] = nearest_directly(X, start + row, centers.exact, centers.exact_norms)
-            stale &= stale - 1
+        is_stale = spend_margins(margins, labels, centers.losses, at)
+        if not mask_bits(is_stale):
+            continue
+        nearest, margin = _measure_rows(X, start + at, mask_bits(is_stale), scale, centers)
+        left = len(labels) - at
+        store_first(
+            labels, at, select(is_stale, nearest, load_first(labels, at, LANES, left)), left
+        )
+        store(margins, at, select(is_stale, margin, load(margins, at, LANES)))
+        close_calls = mask_bits(is_stale & (margin <= 0))
+        while close_calls:
+            row = at + lowest_bit(close_calls)
+            labels[row] = nearest_directly(X, start + row, centers.exact, centers.exact_norms)
+            close_calls &= close_calls - 1
 
 
 @subkernel
-def _measure_row(X: Rows, row: int, scale: float, centers: _Centers) -> tuple[int, float]:
-    """Return the nearest centre and the margin, which is zero for a close call."""
-    entries, width = range(X.indptr[row], X.indptr[row + 1]), len(centers.norms)
-    rounding = (len(entries) + 16) * 2 * EPSILON  # As a share of |x|^2 + |c|^2.
+def _measure_rows(X: Rows, first: int, chosen: int, scale: float, centers: _Centers) -> Any:
+    """Return the chosen rows' nearest centres and margins, which are zero for close calls."""
+    products, by_center = (
+        local_array(_PASS_VALUES, np.float32),
+        local_array(_PASS_VALUES, np.float32),
+    )
+    norms, counts = local_array(LANES, np.float32), local_array(LANES, np.float32)
     least = second = splat(np.float32(UNDERFLOW**-2), LANES)
-    nearest, norm = splat(np.int32(0), LANES), 0.0
-    for first in range(0, width, _WIDTH):
-        other = min(first + LANES, width - LANES)
-        products = more_products = splat(np.float32(0), LANES)
-        norm = 0.0
-        for entry in entries:
-            value = element(X.data, entry) * X.data.dtype.type(scale)
-            column = np.intp(element(X.indices, entry)) * width
-            products = multiply_add(load(centers.columns, column + first, LANES), value, products)
-            more_products = multiply_add(
-                load(centers.columns, column + other, LANES), value, more_products
+    nearest = splat(np.int32(0), LANES)
+    for start in range(0, len(centers.exact), _WIDTH):
+        rows = chosen
+        while rows:
+            lane = lowest_bit(rows)
+            norms[lane], counts[lane] = _multiply_row(
+                X, first + lane, scale, centers, start, products[lane * LANES :]
             )
-            norm += np.float64(value) * value
-        for at, product in ((first, products), (other, more_products)):
-            estimate = multiply_add(product, -2, load(centers.norms, at, LANES) * (1 - rounding))
-            nearest = select(estimate < least, lane_numbers(LANES) + at, nearest)
+            rows &= rows - 1
+        rounding = (load(counts, 0, LANES) + 16) * (2 * EPSILON)  # As a share of |x|^2 + |c|^2.
+        for center in range(start, min(start + _WIDTH, len(centers.exact))):
+            at = (center - start) * LANES
+            if center % LANES == 0:
+                transpose_square(products[at:], by_center, at, LANES)
+            lowest_norm = (1 - rounding) * centers.norms[center]
+            estimate = multiply_add(load(by_center, at, LANES), -2, lowest_norm)
+            nearest = select(estimate < least, center, nearest)
             second, least = minimum(maximum(least, estimate), second), minimum(estimate, least)
-            if other == first:
-                break
-    best = min_lanes(least)
-    label = min_lanes(select(least == best, nearest, width - 1))
-    runner_up = min_lanes(select(nearest == label, second, least))
-    upper = best + norm + rounding * (norm + 2 * centers.norms[label])
-    margin = math.sqrt(max(runner_up + norm * (1 - rounding), 0)) - math.sqrt(upper) - UNDERFLOW
-    return label, margin if margin > 0 and norm < UNDERFLOW**-2 else 0.0
+    norm = load(norms, 0, LANES)
+    upper = least + norm + rounding * (norm + 2 * look_up(centers.norms, nearest))
+    margin = square_root(maximum(second + norm * (1 - rounding), 0)) - square_root(upper)
+    return nearest, select(norm < UNDERFLOW**-2, maximum(margin - UNDERFLOW, 0), 0)
+
+
+@subkernel
+def _multiply_row(
+    X: Rows, row: int, scale: float, centers: _Centers, start: int, out: np.ndarray
+) -> tuple[float, int]:
+    """Write a row's products with two vectors of centres; return its norm and its entry count."""
+    width, entries = len(centers.norms), range(X.indptr[row], X.indptr[row + 1])
+    other = min(start + LANES, width - LANES)
+    products = more_products = splat(np.float32(0), LANES)
+    norm = np.float32(0)
+    for entry in entries:
+        value = np.float32(element(X.data, entry) * X.data.dtype.type(scale))
+        column = np.intp(element(X.indices, entry)) * width
+        products = multiply_add(load(centers.columns, column + start, LANES), value, products)
+        more_products = multiply_add(
+            load(centers.columns, column + other, LANES), value, more_products
+        )
+        norm += value * value
+    store(out, 0, products)
+    store(out, _SQUARE_VALUES, more_products)
+    return norm, len(entries)

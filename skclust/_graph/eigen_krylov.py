@@ -1,0 +1,42 @@
+"""Block Lanczos, for dense graphs: a wide kernel's spectrum falls off fast, and BLAS is quick."""
+
+import numpy as np
+
+from skclust._graph.eigen_lobpcg import Eigenpairs
+
+_CHECKED_STEPS = (6, 9, 12, 16)
+# An eigenvalue below this share of the largest is held to the error allowed at that size.
+_SMALL = 1e-6
+_ROUNDING = 1e-14
+_CROWDED = 0.1  # A block of eigenvalues below this share of the largest would need many steps.
+
+
+def krylov_eigenpairs(matrix: np.ndarray, width: int, tolerances: np.ndarray) -> Eigenpairs | None:
+    """Return a symmetric matrix's smallest eigenpairs, or None if they do not converge soon."""
+    n_wanted, n_steps = len(tolerances), min(_CHECKED_STEPS[-1], len(matrix) // (2 * width))
+    basis = np.empty((n_steps * width, len(matrix)))
+    projected = np.zeros((len(basis), len(basis)))
+    block = _orthonormal(np.random.default_rng(0).normal(size=(width, len(matrix))))
+    for step in range(1, n_steps + 1):
+        size, new = step * width, slice((step - 1) * width, step * width)
+        basis[new], image = block, block @ matrix
+        projected[new, :size] = image @ basis[:size].T
+        outside = image - projected[new, :size] @ basis[:size]
+        if step in _CHECKED_STEPS:
+            values, mixes = np.linalg.eigh(projected[:size, :size])
+            residuals = mixes[new, :n_wanted].T @ outside
+            # An eigenvalue is off by its squared residual over its gap to those beyond the block.
+            allowed = tolerances * np.maximum(values[:n_wanted], _SMALL * values[-1])
+            allowed *= values[width] - values[:n_wanted]
+            if (np.vecdot(residuals, residuals) <= allowed + (_ROUNDING * values[-1]) ** 2).all():
+                return Eigenpairs(values[:n_wanted], basis[:size].T @ mixes[:, :n_wanted])
+            if values[width] < _CROWDED * values[-1]:
+                break
+        # Twice, because what is left outside the basis may be mere rounding.
+        block = _orthonormal(outside)
+        block = _orthonormal(block - block @ basis[:size].T @ basis[:size])
+    return None
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(rows.T)[0].T
