@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skclust import metrics
-    from skclust import plot as plot
+    import skclust.metrics as metrics
+    import skclust.plot as plot  # noqa: F401
     from skclust.kmeans import LloydKMeans, SoftKMeans, soft_assign
     from skclust.linkage import SingleLinkage
     from skclust.regression import QuadraticRegressor

@@ -22,7 +22,9 @@ model.fit(*load_iris(return_X_y=True))
 
 def run(module: str, name: str, _: None, **variables: str) -> None:
     script = SCRIPT.format(module=module, name=name)
-    subprocess.run([sys.executable, "-c", script], env={**os.environ, **variables}, check=True)
+    # An installed package has its bytecode, so let the checkout have it too.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def run_uncached(name: str, _: None) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 Compiled = Callable[..., Any]
 
@@ -52,7 +53,10 @@ class _SignatureCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):
-            return self._files(sig, target_context).load_overload(sig, target_context)
+            # load_overload would first import the whole compiler, which takes a fifth of a
+            # second. Finished code needs only the runtime.
+            rtsys.initialize(target_context)
+            return self._files(sig, target_context)._load_overload(sig, target_context)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:

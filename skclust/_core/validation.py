@@ -224,7 +224,7 @@ def _is_canonical(
     for entry in range(first + 1, last):
         descents += element(indices, entry) <= element(indices, entry - 1)
     for row in range(start, stop):
-        entry = indptr[row]
+        entry = int(indptr[row])
         if not first <= entry <= indptr[row + 1] <= last:
             return False
         if first < entry < indptr[row + 1]:

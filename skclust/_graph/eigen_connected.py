@@ -44,7 +44,7 @@ def connected_eigenpairs(graph: Graph, n_pairs: int, accuracy: Accuracy) -> Eige
     n_wanted = n_pairs + 1
     n_needed = 1 + min(max(accuracy.n_needed, 0), n_pairs)
     width = round_up(max(n_wanted, n_needed + 1), PANEL)  # The last vector converges slowly.
-    tolerances = np.full(n_wanted, tolerance)
+    tolerances = np.full(n_wanted, float(tolerance))
     tolerances[n_needed:] **= SPARE_DIGITS
     pairs = _without_constant(graph, _solve(graph, width, tolerances))
     _settle_faint_nodes(graph, pairs)

@@ -146,7 +146,7 @@ def _measure_rows(X: Rows, first: int, chosen: int, scale: float, centers: _Cent
 @subkernel
 def _multiply_row(
     X: Rows, row: int, scale: float, centers: _Centers, start: int, out: np.ndarray
-) -> tuple[float, int]:
+) -> tuple[Any, int]:
     """Write a row's products with two vectors of centres; return its norm and its entry count."""
     width, entries = len(centers.norms), range(X.indptr[row], X.indptr[row + 1])
     other = min(start + LANES, width - LANES)
