@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 # A peer that takes this long gains nothing from a warm-up, so its first run counts.
-SLOW_SECONDS = 3.0
+SLOW_SECONDS = 1.0
 # OpenMP and BLAS threads spin for up to 0.2 s after a call, and would slow the next library.
 LONGEST_PAUSE_SECONDS = 0.5
 PAUSE_STEP_SECONDS = 0.01

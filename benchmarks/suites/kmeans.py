@@ -73,3 +73,11 @@ def cases() -> Iterator[Case]:
         {"superkmeans": superkmeans},
         quality=INERTIA,
     )
+    for n_rows in (200_000, 2_000_000):
+        yield Case(
+            "Ten times the rows, float64",
+            f"blobs {n_rows:,} x 16, k=32",
+            lambda n_rows=n_rows: job(datasets.blobs(n_rows, 16, 32).X, 32),
+            partial(iterate, LloydKMeans),
+            {"lloyd": partial(iterate, KMeans)},
+        )

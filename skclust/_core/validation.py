@@ -218,7 +218,8 @@ def _is_canonical(
     if not 0 <= first <= last <= len(indices):
         return False
     # Rows are short, so count all the descents at once, and excuse those at the start of a row.
-    descents = outside = 0
+    descents: Any = 0
+    outside: Any = 0
     for entry in range(first, last):
         outside += np.uint64(element(indices, entry)) >= np.uint64(n_features)
     for entry in range(first + 1, last):
