@@ -62,7 +62,7 @@ def _run_watching_memory(call: Callable[[], Any]) -> Measurement:
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
-    extra = None if before is None else max(0, _status_bytes("VmHWM") - before)
+    extra = None if before is None else max(0, status_bytes("VmHWM") - before)
     return Measurement(result, seconds, extra)
 
 
@@ -78,9 +78,10 @@ def _reset_peak_memory() -> int | None:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
         return None
-    return _status_bytes("VmRSS")
+    return status_bytes("VmRSS")
 
 
-def _status_bytes(field: str) -> int:
+def status_bytes(field: str) -> int:
+    """A size from Linux's record of this process."""
     (kibibytes,) = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return int(kibibytes) * 1024

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.case import Case, Quality
+from benchmarks.measure import status_bytes
 from benchmarks.suites._kmeans_data import Job, inertia, job
 from skclust import LloydKMeans
 
@@ -65,12 +66,7 @@ def oversized(n_times: int) -> Any:
 
 
 def peak_worker_megabytes(*_: Any) -> float:
-    def peak() -> float:
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # Kilobytes on Linux.
-
-    return max(client().run(peak).values())
+    return max(client().run(status_bytes, "VmHWM").values()) / 1e6
 
 
 def cases() -> Iterator[Case]:

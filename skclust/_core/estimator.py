@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skclust._core.blocks import open_blocks
-from skclust._core.validation import Points, check_magnitude, is_dask, largest_magnitude
+from skclust._core.validation import Points, check_values, is_dask
 
 PICKLE_FORMAT = 1
 
@@ -68,6 +68,8 @@ class Estimator(BaseEstimator):
         method: Callable[[Any, Points], np.ndarray],
         dtype: Any = None,
         n_columns: Callable[[], int] | None = None,
+        *,
+        method_checks_values: bool = False,
     ) -> Any:
         """Validate new rows and apply an unbound method to them, lazily if they are lazy.
 
@@ -79,8 +81,8 @@ class Estimator(BaseEstimator):
         result_dtype = dtype or blocks.dtype
 
         def check_and_apply(rows: Points) -> np.ndarray:
-            largest = largest_magnitude(rows, type(model).__name__)
-            check_magnitude(largest, rows.dtype, fitting=False)
+            if not method_checks_values:
+                check_values(rows, type(model).__name__)
             return method(model, rows).astype(result_dtype, copy=False)
 
         return blocks.map_rows(check_and_apply, result_dtype, n_columns() if n_columns else None)

@@ -36,8 +36,13 @@ def check_points(estimator: Any, X: Any, *, reset: bool) -> Points:
     owner = type(estimator).__name__
     points = as_points(X, owner)
     check_features(estimator, X, points.shape[1], reset=reset)
-    check_magnitude(largest_magnitude(points, owner), points.dtype, fitting=reset)
+    check_values(points, owner, fitting=reset)
     return points
+
+
+def check_values(X: Points, owner: str | None, *, fitting: bool = False) -> None:
+    """Refuse NaN, infinity, and magnitudes whose squares the dtype cannot hold."""
+    check_magnitude(largest_magnitude(X, owner), X.dtype, fitting=fitting)
 
 
 def check_features(estimator: Any, X: Any, n_features: int, *, reset: bool) -> None:

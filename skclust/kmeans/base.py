@@ -13,8 +13,14 @@ from skclust._core.distances import squared_distances
 from skclust._core.estimator import Estimator
 from skclust._core.memory import check_memory
 from skclust._core.parameters import check_choice, check_flag, check_integer, check_number
-from skclust._core.tables import dense_rows
-from skclust._core.validation import Points, as_points, check_magnitude, largest_magnitude
+from skclust._core.tables import dense_rows, spread_sample
+from skclust._core.validation import (
+    Points,
+    as_points,
+    check_magnitude,
+    check_values,
+    largest_magnitude,
+)
 from skclust.kmeans.history import replay
 from skclust.kmeans.lloyd import Clustering, Settings
 from skclust.kmeans.nearest import nearest_centers
@@ -53,7 +59,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         labels : ndarray of shape (n_samples,)
             A lazy Dask array for Dask input.
         """
-        return self._map_rows(X, type(self)._label, np.int32)
+        return self._map_rows(X, type(self)._label, np.int32, method_checks_values=True)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return each row's distance to every centre.
@@ -90,7 +96,14 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return centers
 
     def _label(self, X: Points) -> np.ndarray:
-        return nearest_centers(X, self._centers())
+        # Bad rows show in the labels, which spares a pass over all the values.
+        owner = type(self).__name__
+        check_values(spread_sample(X) if isinstance(X, np.ndarray) else X, owner)
+        labels = nearest_centers(X, self._centers())
+        if labels.min() < 0:
+            check_values(X, owner)
+            raise ValueError("cluster_centers_ must be finite.")
+        return labels
 
     def _measure(self, X: Points) -> np.ndarray:
         return squared_distances(X, self._centers(), root=True)

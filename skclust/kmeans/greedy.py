@@ -31,18 +31,27 @@ _FLOAT32_WORK = 1e8  # Multiply-adds, from which halving their cost is worth a c
 
 def greedy_seeds(sample: Sample, n_seeds: int, trials: int, rng: np.random.Generator) -> np.ndarray:
     """Return up to ``n_seeds`` distinct rows, having drawn ``trials`` candidates for each."""
-    weights = sample.weights / sample.weights.max()
+    unit = sample.weights.max()
+    weights, borrowed = sample.weights / unit, (sample.weights - sample.own_weights) / unit
     X = _working_copy(sample.X, n_seeds * trials)
+    most_wanted = (_MAX_CANDIDATES if X.dtype == np.float32 else _MAX_CANDIDATES // 2) // trials
     seeds = _draw(weights, 1, rng).tolist()
     closest = squared_distances(X, dense_rows(X, seeds))[:, 0].astype(np.float64)
     while len(seeds) < n_seeds and (potentials := weights * closest).any():
         # Early seeds change the distances most, so early rounds are short.
-        n_wanted = min(n_seeds - len(seeds), len(seeds), _MAX_CANDIDATES // trials)
-        candidates = _draw(potentials, max(n_wanted, 2) * trials, rng)
-        distances = squared_distances(X, dense_rows(X, candidates))
+        picks = np.empty(min(n_seeds - len(seeds), len(seeds) + 2, most_wanted), np.intp)
+        candidates = _draw(potentials, max(len(picks), 2) * trials, rng)
+        # The rows that a candidate stands for are not at its very place: it cannot save them all.
         gains = np.zeros(round_up(len(candidates), DOUBLE_LANES))
-        picks = np.empty(n_wanted, np.intp)
-        n_picked = _pick(distances, weights, candidates, closest, gains, picks)
+        gains[: len(candidates)] = -borrowed[candidates] * closest[candidates]
+        n_picked = _pick(
+            squared_distances(X, dense_rows(X, candidates)),
+            weights,
+            candidates,
+            closest,
+            gains,
+            picks,
+        )
         seeds += picks[:n_picked].tolist()
     return dense_rows(sample.X, seeds).astype(np.float64)
 

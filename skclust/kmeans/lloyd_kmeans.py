@@ -14,7 +14,7 @@ from skclust._core.parameters import (
 )
 from skclust._core.progress import progress
 from skclust._core.units import unit_rows
-from skclust._core.validation import Points
+from skclust._core.validation import Points, check_values
 from skclust.kmeans.base import BaseKMeans, warn_of_empty_clusters
 from skclust.kmeans.cosine import Sphere, cosine_distances, unit_centers
 from skclust.kmeans.lloyd import Clustering, lloyd
@@ -193,6 +193,7 @@ class LloydKMeans(BaseKMeans):
 
     def _label(self, X: Points) -> np.ndarray:
         if self._spherical:
+            check_values(X, type(self).__name__)
             return nearest_centers(unit_rows(X)[0], unit_centers(self._centers()))
         return super()._label(X)
 

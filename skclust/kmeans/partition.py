@@ -137,7 +137,9 @@ def _add_errors(
 ) -> float:
     inertia = 0.0
     for row in range(start, stop):
-        label = np.intp(labels[row])
+        label = max(
+            np.intp(labels[row]), 0
+        )  # An unmeasurable row then makes the sum NaN or infinite.
         inertia += weight_of(weights, row) * distance_by_norm(X, row, centers, norms, label)
         occupied[label] = True
     return inertia

@@ -28,6 +28,7 @@ class Sample(NamedTuple):
 
     X: Points
     weights: np.ndarray
+    own_weights: np.ndarray  # Before they were raised to stand for the rows left out.
     is_complete: bool
 
 
@@ -56,7 +57,7 @@ class Sampler:
         """Return at most ``size`` rows, or all of them if there are at most twice as many."""
         known, whole = self._ranking, self._blocks.whole
         if known and whole and len(known.rows) <= 2 * size:
-            return Sample(whole.X[known.rows], known.weights, True)
+            return Sample(whole.X[known.rows], known.weights, known.weights, True)
         seed = int(rng.integers(2**63))
 
         def draw_from(block: Block) -> _Draw:
@@ -74,10 +75,10 @@ class Sampler:
 
         X, weights, importances, priorities = self._blocks.summarise(draw_from, merge)
         if len(weights) <= size:
-            return Sample(X, weights, True)
+            return Sample(X, weights, weights, True)
         # A row was kept with probability importance / threshold, so it stands for the inverse.
         boost = np.maximum(1, priorities[size] / importances[:size])
-        return Sample(X[:size], weights[:size] * boost, False)
+        return Sample(X[:size], weights[:size] * boost, weights[:size], False)
 
 
 def _rank(block: Block) -> _Ranking:

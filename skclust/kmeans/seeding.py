@@ -65,7 +65,7 @@ def _partition_means(blocks: Blocks, n_clusters: int, seed: int) -> np.ndarray:
 
 
 def _random_rows(sampler: Sampler, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    X, weights, _ = sampler.draw(_sample_size(n_clusters), rng)
+    X, weights, *_ = sampler.draw(_sample_size(n_clusters), rng)
     arrivals = np.log(rng.exponential(size=len(weights))) - np.log(weights)
     return dense_rows(X, np.resize(arrivals.argsort()[:n_clusters], n_clusters)).astype(np.float64)
 

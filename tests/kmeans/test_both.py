@@ -100,3 +100,15 @@ def test_automatic_restarts(kind, init, count, monkeypatch):
 def test_converged(kind):
     assert kind(3, init=X[:3]).fit(X).converged_
     assert not kind(3, init=X[:3], max_iter=1, tol=0).fit(X).converged_
+
+
+@pytest.mark.parametrize("n_features", [3, 50])
+@pytest.mark.parametrize("n_rows", [3, 5000])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e200])
+def test_one_bad_value_among_new_rows(kind, n_features, n_rows, value):
+    rows = np.random.default_rng(0).random((5000, n_features))
+    model = kind(20, max_iter=1).fit(rows)
+    rows[1, 1] = value
+    for method in model.predict, model.score:
+        with pytest.raises(ValueError, match=r"NaN|infinity|rescale"):
+            method(rows[:n_rows])

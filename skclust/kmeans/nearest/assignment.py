@@ -70,7 +70,7 @@ class Assignment:
 
 
 def nearest_centers(X: Points, centers: np.ndarray) -> np.ndarray:
-    """Return each row's nearest centre, the lowest among ties."""
+    """Return each row's nearest centre, the lowest among ties, and -1 if none is in reach."""
     # Converting wide centres would cost more than labelling a few rows.
     dtype = centers.dtype if _is_few(X) else np.float64
     centers = np.ascontiguousarray(centers, dtype)

@@ -13,6 +13,7 @@ from skclust._core.validation import Points
 
 # Squared distances that agree to this share are tied, whichever way they were rounded.
 TIE = 1e-12
+UNMEASURABLE = -1  # The label of a row with no finite distance.
 
 # Labels the rows from ``start`` on, given what it returned for the same rows last time.
 ChunkSearch = Callable[[int, np.ndarray, Any], Any]
@@ -46,7 +47,7 @@ def assigned_distances(X: Points, centers: np.ndarray, labels: np.ndarray) -> np
 @subkernel
 def nearest_directly(X: Rows, row: int, centers: np.ndarray, norms: np.ndarray) -> int:
     """Return the nearest centre, and the lowest among ties."""
-    nearest, least = 0, np.inf
+    nearest, least = UNMEASURABLE, np.inf
     for center in range(len(centers)):
         distance = distance_by_norm(X, row, centers, norms, center)
         if distance < least * (1 - TIE):

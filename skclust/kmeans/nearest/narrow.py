@@ -40,7 +40,7 @@ from skclust._core.vectors import (
     true_lanes,
 )
 from skclust.kmeans.nearest.bounds import SHRINK, fill_losses, no_margins, spend_margins
-from skclust.kmeans.nearest.direct import TIE, ChunkSearch
+from skclust.kmeans.nearest.direct import TIE, UNMEASURABLE, ChunkSearch
 
 MAX_FEATURES = 32
 _TILE = LANES * LANES // 4  # Rows measured together: as many as the registers hold.
@@ -228,4 +228,6 @@ def _measure_exactly(
         label = at + lowest_bit(tied) if tied else label
     runner_up = min_lanes(select(lane_numbers(DOUBLE_LANES) == label % DOUBLE_LANES, second, least))
     margin = math.sqrt(runner_up) * SHRINK - math.sqrt(distances[label])
+    if best == np.inf:
+        return UNMEASURABLE, 0.0
     return label, min(margin * centers.scale * SHRINK, 1 / UNDERFLOW)

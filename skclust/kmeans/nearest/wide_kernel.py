@@ -37,7 +37,7 @@ from skclust._core.vectors import (
     true_lanes,
 )
 from skclust.kmeans.nearest.bounds import SHRINK, look_up
-from skclust.kmeans.nearest.direct import TIE
+from skclust.kmeans.nearest.direct import TIE, UNMEASURABLE
 
 TILE = 256
 _LIST_ROOM = TILE + LANES
@@ -96,8 +96,9 @@ def search_tiles(
                 lane = lowest_bit(searched)
                 row = start + at + lane
                 if close >> lane & 1:
-                    _settle(X, rows, bounds, lower, row, centers, estimates, minima)
-                labels[row] = centers.order[bounds.slots[row]]
+                    labels[row] = _settle(X, rows, bounds, lower, row, centers, estimates, minima)
+                else:
+                    labels[row] = centers.order[bounds.slots[row]]
                 searched &= searched - 1
 
 
@@ -295,14 +296,14 @@ def _settle(
     centers: Centers,
     estimates: np.ndarray,
     minima: np.ndarray,
-) -> None:
-    """Decide a close call by exact distances to every centre that could win."""
+) -> int:
+    """Label a close call by exact distances to every centre that could win."""
     place, upper = row % TILE, bounds.upper[row]
     n_panels = len(centers.panels) // len(lower)
     lower[bounds.slots[row] // (n_panels * LANES), place] = 0  # Its best estimate may lose.
     norm = splat(rows.norms[row], LANES)
     error = splat(rows.errors[row], LANES)
-    nearest, least = 0, np.inf
+    nearest, least = UNMEASURABLE, np.inf
     for group in range(len(lower)):
         if lower[group, place] > upper or minima[group, place] == np.inf:
             continue
@@ -318,3 +319,4 @@ def _settle(
                 ):
                     nearest, least, bounds.slots[row] = center, distance, slot
                 rivals &= rivals - 1
+    return nearest
