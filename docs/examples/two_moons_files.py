@@ -64,7 +64,7 @@ def _read_tables(path, dtype, delimiter, header_lines):
     if Path(path).suffix.lower() != ".mat":
         raise ValueError(f"{path}: the name must end in .csv or .mat.")
     try:
-        variables = loadmat(path, appendmat=False)
+        variables = loadmat(path, appendmat=False, spmatrix=False)
     except Exception as error:  # A damaged file can raise almost anything.
         raise ValueError(f"{path}: cannot be read as a MAT-file up to -v7: {error}") from error
     return {name: np.asarray(value) for name, value in variables.items() if name[:2] != "__"}

@@ -65,7 +65,7 @@ def graph_cut(
     >>> [text.get_text() for text in ax.texts]
     ['2', '0.5', 'a', 'b', 'c']
     """
-    edges = sparse.triu(check_graph(W), 1, "csr").tocoo()  # CSR sums repeated entries.
+    edges = sparse.triu(sparse.csr_array(check_graph(W)), 1, "coo")
     edges.eliminate_zeros()
     n_nodes = edges.shape[0]
     if edges.nnz > MAX_EDGES:

@@ -123,7 +123,7 @@ def test_cut_is_not_above_scikit_learns(name, n_clusters):
 @pytest.mark.parametrize("thorough", [False, True])
 @pytest.mark.parametrize("n_clusters", range(1, 11))
 def test_components_and_isolated_nodes_fill_any_count(n_clusters, thorough):
-    W = sparse.block_diag([np.ones((5, 5)), [[0]], random_graph(4, 0)]).toarray()
+    W = sparse.block_diag([np.ones((5, 5)), sparse.csr_array((1, 1)), random_graph(4, 0)]).toarray()
     labels, ncut = partition(W, n_clusters, thorough=thorough)
     assert set(labels) == set(range(n_clusters))
     assert (ncut == 0) == (n_clusters <= 3)
