@@ -46,10 +46,10 @@ for init, axes in zip(("random-partition", "random"), grid):
     objectives = np.array([one.inertia_ for one in runs])
     accuracies = np.array([clustering_accuracy(species, one.labels_) for one in runs])
     correlations[init] = np.corrcoef(objectives, accuracies)[0, 1]
-    outcomes = Counter(zip(objectives.round(6), accuracies))
+    outcomes = Counter(zip(objectives.round(5), accuracies))
     print(f"init={init!r}: correlation {correlations[init]:.4f}")
     for (objective, accuracy), count in sorted(outcomes.items()):
-        print(f"{count:4} x   objective {objective:10.6f}   accuracy {accuracy:.1%}")
+        print(f"{count:4} x   objective {objective:9.5f}   accuracy {accuracy:.1%}")
 
     axes[0].hist(accuracies, bins=np.linspace(0.45, 0.95, 26), color=plot.COLORS[0])
     axes[0].set(title=f"init={init!r}", xlabel="accuracy", ylabel="runs")

@@ -137,9 +137,8 @@ def _add_errors(
 ) -> float:
     inertia = 0.0
     for row in range(start, stop):
-        label = max(
-            np.intp(labels[row]), 0
-        )  # An unmeasurable row then makes the sum NaN or infinite.
+        # An unmeasurable row's -1 must not index, and makes the sum NaN or infinite anyway.
+        label = max(int(labels[row]), 0)
         inertia += weight_of(weights, row) * distance_by_norm(X, row, centers, norms, label)
         occupied[label] = True
     return inertia
