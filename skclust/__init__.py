@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     import skclust.plot as plot  # noqa: F401
     from skclust._core.estimator import unpickle_estimator
     from skclust._precompile import precompile
+    from skclust.image import image_graph, segment_image
     from skclust.kmeans import BalancedKMeans, LloydKMeans, SoftKMeans, soft_assign
     from skclust.linkage import SingleLinkage
     from skclust.regression import QuadraticRegressor
-    from skclust.spectral import NormalizedCut, SpectralMoons, image_graph, segment_image
+    from skclust.spectral import NormalizedCut, SpectralMoons
 
 __version__ = "0.2.0"
 
@@ -38,8 +39,8 @@ _FAMILIES = {
     "soft_assign": "kmeans",
     "NormalizedCut": "spectral",
     "SpectralMoons": "spectral",
-    "image_graph": "spectral",
-    "segment_image": "spectral",
+    "image_graph": "image",
+    "segment_image": "image",
     "SingleLinkage": "linkage",
     "QuadraticRegressor": "regression",
     "precompile": "_precompile",

@@ -18,11 +18,12 @@ from skclust._core.neighbors import approximate_neighbors
 from skclust._core.parameters import check_verbose
 from skclust._core.progress import progress
 from skclust._core.public import public
+from skclust.image import image_graph, segment_image
 from skclust.kmeans import BalancedKMeans, LloydKMeans, SoftKMeans, soft_assign
 from skclust.linkage import SingleLinkage
 from skclust.metrics import silhouette_scorer
 from skclust.regression import QuadraticRegressor
-from skclust.spectral import NormalizedCut, SpectralMoons, image_graph, segment_image
+from skclust.spectral import NormalizedCut, SpectralMoons
 
 
 @public

@@ -24,9 +24,10 @@ MAY_IMPORT = {
     "regression": {"_core"},
     "linkage": {"_core", "_graph"},
     "spectral": {"_core", "_graph", "kmeans"},
+    "image": {"_core", "_graph"},
     "metrics": {"_core", "_graph"},
     "plot": {"_core", "_graph", "metrics"},
-    "_precompile": {"_core", "kmeans", "linkage", "metrics", "regression", "spectral"},
+    "_precompile": {"_core", "image", "kmeans", "linkage", "metrics", "regression", "spectral"},
 }
 
 

@@ -14,7 +14,7 @@ from skclust._core.blocks import open_blocks
 from skclust._core.public import public
 from skclust._core.validation import Points, check_values, is_dask
 
-PICKLE_FORMAT = 2
+PICKLE_FORMAT = 3
 
 
 class Estimator(BaseEstimator):
@@ -58,11 +58,16 @@ class Estimator(BaseEstimator):
                 f"{PICKLE_FORMAT}: upgrade skclust."
             )
         super().__setstate__(state)
-        if found == 1:
+        if found <= 1:
             self._upgrade_format_1()
+        if found <= 2:
+            self._upgrade_format_2()
 
     def _upgrade_format_1(self) -> None:
-        """Give a model that release 0.1 saved, fitted or not, what today's code reads."""
+        """Give a model that release 0.1 saved, fitted or not, what format 2 holds."""
+
+    def _upgrade_format_2(self) -> None:
+        """Give a model that release 0.2 saved, fitted or not, what today's code reads."""
 
     @contextmanager
     def _fitting(self, *, afresh: bool = True) -> Iterator[None]:

@@ -12,7 +12,7 @@ from skclust._core.compilation import kernel
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.search import best_of
+from skclust.kmeans.restarts import best_of
 
 
 def kmeans_labels(

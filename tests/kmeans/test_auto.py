@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from skclust import LloydKMeans, SoftKMeans
-from skclust.kmeans import auto
+from skclust.kmeans import count as auto
 
 BOTH = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
 

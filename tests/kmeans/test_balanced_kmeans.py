@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, make_blobs
 
 from skclust import BalancedKMeans, LloydKMeans
-from skclust.kmeans.prices import PricedAssignment
+from skclust.kmeans.balanced.prices import PricedAssignment
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct")
 

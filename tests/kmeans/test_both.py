@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from skclust import LloydKMeans, SoftKMeans
-from skclust.kmeans import base
+from skclust.kmeans.estimators import base
 
 CENTERS = [[0, 0], [10, 0], [0, 10]]
 X, BLOBS = make_blobs(600, centers=CENTERS, random_state=0)

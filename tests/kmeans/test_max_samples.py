@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from sklearn.datasets import make_blobs
 
 from skclust import LloydKMeans, SoftKMeans
-from skclust.kmeans import seeding
+from skclust.kmeans.seeding import starts as seeding
 
 BOTH = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
 

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from skclust import LloydKMeans, SoftKMeans
 from skclust._core.blocks import Block, Blocks
-from skclust.kmeans.summary import Summary, absorb
+from skclust.kmeans.stream.summary import Summary, absorb
 
 BOTH = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
 

@@ -7,9 +7,9 @@ from sklearn.datasets import make_blobs
 
 from skclust import LloydKMeans
 from skclust._core.blocks import Block, Blocks
-from skclust.kmeans.coreset import Sampler
-from skclust.kmeans.greedy import _pick
-from skclust.kmeans.ranking import rank_rows
+from skclust.kmeans.seeding.coreset import Sampler
+from skclust.kmeans.seeding.greedy import _pick
+from skclust.kmeans.seeding.ranking import rank_rows
 
 
 def start_of(X, init, weights=None):

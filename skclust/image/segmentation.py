@@ -7,10 +7,10 @@ import numpy as np
 from skclust._core.memory import check_memory
 from skclust._core.parameters import check_integer, make_generator
 from skclust._core.public import public, warn
-from skclust.spectral.image.cues import describe_regions
-from skclust.spectral.image.merging import merge_regions, with_spectral_contours
-from skclust.spectral.image.pixels import check_image, check_mask, to_lab
-from skclust.spectral.image.superpixels import superpixels
+from skclust.image.cues import describe_regions
+from skclust.image.merging import merge_regions, with_spectral_contours
+from skclust.image.pixels import check_image, check_mask, to_lab
+from skclust.image.superpixels import superpixels
 
 N_SUPERPIXELS, SUPERPIXELS_PER_SEGMENT = 800, 2
 BYTES_PER_PIXEL = 70

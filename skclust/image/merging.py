@@ -9,7 +9,7 @@ import numpy as np
 
 from skclust._graph.adjacency import Graph, contract
 from skclust._graph.eigen import laplacian_spectrum
-from skclust.spectral.image.cues import Regions
+from skclust.image.cues import Regions
 
 N_EIGENVECTORS, EIGENVALUE_TOLERANCE = 15, 1e-2
 SHARPNESS = 5.0  # A border of average contrast has an affinity of exp(-SHARPNESS).

@@ -12,7 +12,7 @@ from skclust._core.parameters import check_number
 from skclust._core.public import public
 from skclust._core.threads import map_chunks
 from skclust._core.validation import refuse_masked
-from skclust.spectral.image.pixels import check_image, value_range
+from skclust.image.pixels import check_image, value_range
 
 
 @public

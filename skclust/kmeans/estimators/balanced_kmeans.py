@@ -14,11 +14,11 @@ from skclust._core.parameters import check_n_clusters, check_verbose, make_gener
 from skclust._core.progress import progress
 from skclust._core.validation import Points, check_points, check_values
 from skclust.kmeans.assign import assigned_distances
-from skclust.kmeans.balanced import balanced_kmeans
-from skclust.kmeans.base import BaseKMeans, Init, Seed
+from skclust.kmeans.balanced.limited_lloyd import balanced_kmeans
+from skclust.kmeans.balanced.prices import PricedAssignment, scaled_limits
+from skclust.kmeans.estimators.base import BaseKMeans, Init, Seed
 from skclust.kmeans.lloyd import Clustering
-from skclust.kmeans.prices import PricedAssignment, scaled_limits
-from skclust.kmeans.seeding import Start
+from skclust.kmeans.seeding.starts import Start
 
 _BYTES_PER_PAIR = 64
 

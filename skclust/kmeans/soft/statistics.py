@@ -20,7 +20,7 @@ from skclust._core.tables import values_per_row
 from skclust._core.threads import reduce_chunks
 from skclust._core.vectors import DOUBLE_LANES, LANES, round_up
 from skclust.kmeans.partition import error_at
-from skclust.kmeans.softmax import Responsibilities, gibbs_factor, sharpness_at
+from skclust.kmeans.soft.softmax import Responsibilities, gibbs_factor, sharpness_at
 from skclust.kmeans.statistics import Statistics, kernel_weights, weight_of
 
 ChunkSums = Callable[[int, int], np.ndarray]

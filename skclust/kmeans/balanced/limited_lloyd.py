@@ -6,9 +6,9 @@ It is Lloyd's algorithm, with the assignment that costs least within the limits.
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
+from skclust.kmeans.balanced.prices import THINNING, PricedAssignment
 from skclust.kmeans.lloyd import Clustering, HardStep, Settings, conclude, descend
 from skclust.kmeans.partition import Partition
-from skclust.kmeans.prices import THINNING, PricedAssignment
 from skclust.kmeans.statistics import RunningStatistics, Statistics, origin_of
 
 _LEAST_SAMPLE = 256  # Rows for each cluster.

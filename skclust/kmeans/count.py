@@ -17,11 +17,11 @@ from skclust._core.compilation import kernel
 from skclust._core.distances import squared_distances
 from skclust._core.progress import Tick
 from skclust._core.tables import dense_rows
-from skclust.kmeans.coreset import Sampler
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd
 from skclust.kmeans.refine import split_clusters
-from skclust.kmeans.search import best_of
-from skclust.kmeans.seeding import draw_coreset
+from skclust.kmeans.restarts import best_of
+from skclust.kmeans.seeding.coreset import Sampler
+from skclust.kmeans.seeding.starts import draw_coreset
 from skclust.kmeans.ward import cheapest_merges
 
 _MIN_SAMPLE, _SAMPLE_PER_CLUSTER = 4096, 64

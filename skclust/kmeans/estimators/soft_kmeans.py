@@ -13,12 +13,12 @@ from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.parameters import check_number_or_auto
 from skclust._core.public import warn
 from skclust._core.validation import Points
-from skclust.kmeans import soft
-from skclust.kmeans.base import Init, Seed
+from skclust.kmeans.estimators.base import Init, Seed
+from skclust.kmeans.estimators.unconstrained import UnconstrainedKMeans
 from skclust.kmeans.lloyd import Clustering, Descent, Settings, Step, lloyd
 from skclust.kmeans.problem import Problem
-from skclust.kmeans.seeding import Start
-from skclust.kmeans.unconstrained import UnconstrainedKMeans
+from skclust.kmeans.seeding.starts import Start
+from skclust.kmeans.soft import em
 
 
 class SoftKMeans(UnconstrainedKMeans):
@@ -167,7 +167,7 @@ class SoftKMeans(UnconstrainedKMeans):
         """
         self._check_fitted()
         blocks = check_blocks(self, X, sample_weight, reset=False)
-        return soft.mean_log_likelihood(blocks, self._centers(), self.temperature_)
+        return em.mean_log_likelihood(blocks, self._centers(), self.temperature_)
 
     def _check_options(self) -> bool:
         check_number_or_auto(self.temperature, "temperature")
@@ -180,28 +180,26 @@ class SoftKMeans(UnconstrainedKMeans):
             return lloyd(blocks, centers, settings)
         # Seeding takes no soft steps, so a run on a sample keeps all its iterations.
         settings = settings._replace(max_iter=self.max_iter)
-        return soft.soft_kmeans(blocks, centers, float(self.temperature), settings)
+        return em.soft_kmeans(blocks, centers, float(self.temperature), settings)
 
     def _step(self, blocks: Blocks, settings: Settings, centers: np.ndarray) -> Step:
         if self.temperature != "auto":
             self.temperature_ = float(self.temperature)
         if self.temperature_ == 0:
             return super()._step(blocks, settings, centers)
-        return soft.SoftStep(blocks, self.temperature_)
+        return em.SoftStep(blocks, self.temperature_)
 
     def _soften(self, blocks: Blocks, settings: Settings, hard: Clustering) -> Clustering:
         if self.temperature != "auto":
             self.temperature_ = float(self.temperature)
             return hard
         settings = settings._replace(max_iter=self.max_iter)
-        self.temperature_, result = soft.soften_lloyd(blocks, self.n_features_in_, hard, settings)
+        self.temperature_, result = em.soften_lloyd(blocks, self.n_features_in_, hard, settings)
         return result
 
     def _conclude(self, blocks: Blocks, settings: Settings, descent: Descent) -> Clustering:
         result = super()._conclude(blocks, settings, descent)
-        return result._replace(
-            objective=soft.free_energy(blocks, result.centers, self.temperature_)
-        )
+        return result._replace(objective=em.free_energy(blocks, result.centers, self.temperature_))
 
     def _keep(self, X: Any, problem: Problem, result: Clustering) -> None:
         super()._keep(X, problem, result)
@@ -210,13 +208,13 @@ class SoftKMeans(UnconstrainedKMeans):
     def _history(self, problem: Problem, start: Start, result: Clustering) -> list[Bunch]:
         blocks, records = problem.blocks, super()._history(problem, start, result)
         for record, centers in zip(records, result.descent.path):
-            energy = soft.free_energy(blocks, centers.astype(blocks.dtype), self.temperature_)
+            energy = em.free_energy(blocks, centers.astype(blocks.dtype), self.temperature_)
             record.free_energy = problem.objective(energy)
         return records
 
     def _warn_of_lost_clusters(self, result: Clustering) -> None:
         is_given, count = self.temperature not in ("auto", 0), len(result.centers)
-        if is_given and (n_merged := soft.count_merged(result.centers, self.temperature_)):
+        if is_given and (n_merged := em.count_merged(result.centers, self.temperature_)):
             warn(
                 f"The centres merged into {count - n_merged} of {count} at "
                 f"temperature={self.temperature_:g}. Lower temperature or n_clusters.",
@@ -226,4 +224,4 @@ class SoftKMeans(UnconstrainedKMeans):
             super()._warn_of_lost_clusters(result)
 
     def _responsibilities(self, X: Points) -> np.ndarray:
-        return soft.responsibilities(X, self._centers(), self.temperature_)
+        return em.responsibilities(X, self._centers(), self.temperature_)

@@ -7,7 +7,7 @@ from scipy import ndimage, sparse
 
 from skclust._core.compilation import kernel
 from skclust._graph.adjacency import Graph, as_graph
-from skclust.spectral.image.superpixels import CHROMA_WEIGHT
+from skclust.image.superpixels import CHROMA_WEIGHT
 
 # Cues are measured on a copy with about this many pixels. The widths below are in its pixels.
 WORKING_PIXELS = 150_000

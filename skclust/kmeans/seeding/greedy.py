@@ -16,8 +16,8 @@ from skclust._core.distances import squared_distances
 from skclust._core.tables import dense_rows, drop_unused_columns, typical_row
 from skclust._core.validation import Points
 from skclust._core.vectors import DOUBLE_LANES, round_up
-from skclust.kmeans.coreset import Sample
 from skclust.kmeans.partition import sum_nearest
+from skclust.kmeans.seeding.coreset import Sample
 from skclust.kmeans.statistics import origin_of
 from skclust.kmeans.ward import cheapest_merges
 

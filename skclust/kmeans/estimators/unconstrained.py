@@ -21,8 +21,8 @@ from skclust._core.parameters import check_flag, check_integer, check_verbose, m
 from skclust._core.progress import progress
 from skclust._core.validation import check_points, check_values, check_weights, refuse_zero_weight
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.auto import score_counts
-from skclust.kmeans.base import BaseKMeans, Seed
+from skclust.kmeans.count import score_counts
+from skclust.kmeans.estimators.base import BaseKMeans, Seed
 from skclust.kmeans.lloyd import (
     Clustering,
     Descent,
@@ -36,10 +36,10 @@ from skclust.kmeans.lloyd import (
 from skclust.kmeans.natural_breaks import optimal_centers
 from skclust.kmeans.partition import Partition, error_at
 from skclust.kmeans.problem import Problem
-from skclust.kmeans.search import after_seeding, best_run, subsample
-from skclust.kmeans.seeding import Start, random_labels
-from skclust.kmeans.stream import follow
-from skclust.kmeans.summary import Summary, absorb, summary_of_fit
+from skclust.kmeans.restarts import after_seeding, best_run, subsample
+from skclust.kmeans.seeding.starts import Start, random_labels
+from skclust.kmeans.stream.follow import follow
+from skclust.kmeans.stream.summary import Summary, absorb, summary_of_fit
 
 
 class UnconstrainedKMeans(BaseKMeans):

@@ -18,8 +18,8 @@ from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import DOUBLE_LANES
 from skclust.kmeans.assign import center_drifts
-from skclust.kmeans.coreset import take_rows
-from skclust.kmeans.transport import Offers, central_prices, move_rows, quotas_and_excess
+from skclust.kmeans.balanced.transport import Offers, central_prices, move_rows, quotas_and_excess
+from skclust.kmeans.seeding.coreset import take_rows
 
 _TIE = 1e-12
 THINNING = 8  # From the rows to a sample that estimates their prices or their centres.

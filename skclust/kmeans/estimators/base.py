@@ -20,7 +20,7 @@ from skclust._core.validation import Points, as_points, check_magnitude, largest
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.lloyd import Clustering, Settings
 from skclust.kmeans.problem import Problem
-from skclust.kmeans.seeding import METHODS, Start, draw_starts
+from skclust.kmeans.seeding.starts import METHODS, Start, draw_starts
 
 # The array types are spelt out, since ``ArrayLike`` would let a misspelt name through.
 Init = (

@@ -15,8 +15,8 @@ from skclust._core.threads import map_chunks, reduce_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.lloyd import Clustering, Settings, conclude, descend, relocate_empty
-from skclust.kmeans.soft_statistics import soft_statistics
-from skclust.kmeans.softmax import Responsibilities
+from skclust.kmeans.soft.softmax import Responsibilities
+from skclust.kmeans.soft.statistics import soft_statistics
 from skclust.kmeans.statistics import Statistics, origin_of
 
 _GAP_OVER_TEMPERATURE = 6  # The closest centres then stay apart, with a soft border between them.

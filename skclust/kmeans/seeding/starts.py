@@ -15,11 +15,11 @@ from skclust._core.blocks import Block, Blocks
 from skclust._core.tables import dense_rows, largest_first
 from skclust._core.threads import map_tasks
 from skclust.kmeans.assign import assigned_distances, nearest_centers
-from skclust.kmeans.coreset import Sampler, sensitivity, take_rows
-from skclust.kmeans.greedy import careful_seeds, greedy_seeds
 from skclust.kmeans.lloyd import HardStep, Settings, descend, lloyd, unit_centers
 from skclust.kmeans.partition import Partition
 from skclust.kmeans.refine import refine
+from skclust.kmeans.seeding.coreset import Sampler, sensitivity, take_rows
+from skclust.kmeans.seeding.greedy import careful_seeds, greedy_seeds
 from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters
 
 METHODS = ("k-means++", "random", "random-partition")

@@ -11,12 +11,12 @@ from skclust._core.parameters import check_choice, check_flag
 from skclust._core.units import unit_rows
 from skclust._core.validation import Points, check_values, refuse_zero_weight
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.base import Init, Seed
+from skclust.kmeans.estimators.base import Init, Seed
+from skclust.kmeans.estimators.unconstrained import UnconstrainedKMeans
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd, unit_centers
 from skclust.kmeans.partition import error_at
 from skclust.kmeans.problem import Problem
 from skclust.kmeans.refine import refine
-from skclust.kmeans.unconstrained import UnconstrainedKMeans
 
 
 class LloydKMeans(UnconstrainedKMeans):

@@ -12,8 +12,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from skclust import NormalizedCut, image_graph, segment_image
 from skclust._graph.cut import ncut_value
-from skclust.spectral.image import cues, superpixels
-from skclust.spectral.image.pixels import to_lab
+from skclust.image import cues, superpixels
+from skclust.image.pixels import to_lab
 
 SIX_PIXELS = [[1, 0, 2], [1, 0, 3]]
 UNIT = {"sigma_value": 0.5**0.5, "sigma_position": 0.5**0.5}

@@ -20,7 +20,7 @@ from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.assign import assign_once, assigned_distances, nearest_centers
 from skclust.kmeans.assign.exact import row_measurer
-from skclust.kmeans.ranking import Ranking, rank_rows
+from skclust.kmeans.seeding.ranking import Ranking, rank_rows
 from skclust.kmeans.statistics import kernel_weights, weight_of
 
 # How much each row of a block should count, for each unit of its weight.

@@ -7,7 +7,7 @@ import numpy as np
 from skclust._core.blocks import Blocks
 from skclust.kmeans import refine as refinement
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd
-from skclust.kmeans.seeding import Start, draw_coreset, draw_starts, for_sample
+from skclust.kmeans.seeding.starts import Start, draw_coreset, draw_starts, for_sample
 
 _LEAST_SAMPLE = 1 << 13
 _SAMPLE_PER_CLUSTER = 256

@@ -13,9 +13,9 @@ from skclust._core.blocks import Blocks
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.lloyd import Clustering, Descent, Settings, Step, descend, lloyd
 from skclust.kmeans.refine import refine
-from skclust.kmeans.search import best_run
-from skclust.kmeans.seeding import Start, draw_starts
-from skclust.kmeans.summary import Summary
+from skclust.kmeans.restarts import best_run
+from skclust.kmeans.seeding.starts import Start, draw_starts
+from skclust.kmeans.stream.summary import Summary
 
 _GROWTH = 3  # Search again once the stream's weight has grown by this factor,
 _CHANGE = 0.01  # or once the mean cost has changed by this fraction.

@@ -1,0 +1,1 @@
+"""The k-means estimators: parameters, validation and fitted attributes."""

@@ -1,0 +1,1 @@
+"""Soft k-means, in which each row belongs to every centre in part."""

@@ -1,0 +1,1 @@
+"""k-means on rows that come a batch at a time."""

@@ -1,1 +1,0 @@
-"""Pixel graphs, and the segmentation of photographs."""
