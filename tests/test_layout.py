@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
 
-import pytest
 from numba.extending import is_jitted
 
 import skclust
@@ -92,18 +91,13 @@ def sources_of(function):
             yield value.__module__ if is_jitted(value) else imported[name]
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_a_kernel_reads_only_its_own_folder_and_the_core(part):
-    """The kernel cache notices no edit elsewhere. Nor would it notice a forced switch."""
+def test_a_kernel_reads_no_switch():
+    """Compiled code would keep the value that it first saw, whatever a test forces."""
     wrong = [
-        (f"{module}.{name}", source)
+        f"{module}.{name}"
         for module in FILES
-        if part_of(module) == part
         for name, value in vars(import_module(module)).items()
         if is_jitted(value) and value.__module__ == module
-        for source in sources_of(value.py_func)
-        if source in FILES
-        if source.endswith("tuning")
-        or not (part_of(source) == "_core" or FILES[module].parent in FILES[source].parents)
+        if "skclust._core.tuning" in sources_of(value.py_func)
     ]
     assert wrong == []

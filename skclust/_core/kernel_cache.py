@@ -2,11 +2,9 @@
 
 numba's own cache misses edits to a callee in another file, lets two processes swap their entries,
 and reads only where it can write. Here each entry is one file, named by a hash of the signature,
-the processor and the sources. The sources are the kernel's folder and ``_core``, so a kernel may
-call nothing else.
+the processor and the code that the kernel reaches.
 """
 
-import hashlib
 import pickle
 import sys
 from contextlib import suppress
@@ -15,8 +13,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import llvmlite
 import numba
 
+from skclust._core.fingerprint import describe_type, digest, fingerprint
 from skclust._core.public import warn
 
 _DIGEST_LENGTH = 20
@@ -30,18 +30,6 @@ def enable_cache(dispatcher: Any) -> None:
         _fall_back(dispatcher)
 
 
-@cache
-def _sources_in(folder: Path) -> tuple[bytes, dict[Path, Any]]:
-    """Return the digest of a folder's source files and their stamps, as of the first import."""
-    stamps = {path: _stamp(path) for path in sorted(folder.rglob("*.py")) if path.is_file()}
-    return _digest(b"".join(map(Path.read_bytes, stamps))), stamps
-
-
-def _stamp(path: Path) -> Any:
-    with suppress(OSError):
-        return (stat := path.stat()).st_mtime_ns, stat.st_size
-
-
 class _KernelCache:
     """What numba's dispatcher asks of a cache. It uses numba's private names."""
 
@@ -50,7 +38,6 @@ class _KernelCache:
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
         self._folder = Path(dispatcher.py_func.__code__.co_filename).parent
-        self._sources = _sources_in(self._folder), _sources_in(Path(__file__).parent)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -87,16 +74,16 @@ class _KernelCache:
         """Return the places for an entry, best first."""
         from numba.misc.appdirs import user_cache_dir
 
-        if any(_stamp(path) != then for _, seen in self._sources for path, then in seen.items()):
-            return []  # After an edit or upgrade, this process may hold old and new modules.
+        if (code := fingerprint(self._dispatcher)) is None:
+            return []
         function = self._dispatcher.py_func
         identity = (
-            (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
-            [digest for digest, _ in self._sources],
-            (signature, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK),
-            (numba.__version__, sys.implementation.cache_tag, getattr(sys, "abiflags", "")),
+            (code, describe_type(signature), context.codegen().magic_tuple()),
+            (numba.config.BOUNDSCHECK, repr(numba.config.OPT)),
+            (numba.__version__, llvmlite.__version__),
+            (sys.implementation.cache_tag, getattr(sys, "abiflags", "")),
         )
-        name = f"{function.__name__}-{_digest(repr(identity).encode()).decode()}.kernel"
+        name = f"{function.__name__}-{digest(repr(identity).encode())}.kernel"
         chosen = numba.config.CACHE_DIR
         first = Path(chosen, "skclust") if chosen else self._folder / "__pycache__"
         return [first / name, Path(user_cache_dir("numba", False), "skclust", name)]
@@ -108,7 +95,7 @@ def _read(paths: list[Path]) -> bytes | None:
         with suppress(OSError):
             stored = path.read_bytes()
             checksum, content = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
-            if checksum == _digest(content):
+            if checksum == digest(content).encode():
                 return content
     return None
 
@@ -117,17 +104,13 @@ def _write(path: Path, content: bytes) -> bool:
     draft = path.with_name(uuid4().hex)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(_digest(content) + content)
+        draft.write_bytes(digest(content).encode() + content)
         draft.replace(path)
     except OSError:
         with suppress(OSError):
             draft.unlink()
         return False
     return True
-
-
-def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH].encode()
 
 
 def _fall_back(dispatcher: Any) -> None:

@@ -43,7 +43,6 @@ def fresh_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def load():
-        kernel_cache._sources_in.cache_clear()
         kernel_cache._warn_once.cache_clear()
         for name in ("toy_caller", "toy_callee"):
             sys.modules.pop(name, None)
