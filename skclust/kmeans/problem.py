@@ -29,7 +29,7 @@ class Problem:
     def __init__(
         self, blocks: Blocks, *, weighted: bool, spherical: bool = False, compact: bool = False
     ) -> None:
-        self.n_features, self._spherical = blocks.n_features, spherical
+        self.n_features, self.spherical = blocks.n_features, spherical
         self._columns: np.ndarray | None = None
         whole = blocks.whole
         is_sparse = whole is not None and not isinstance(whole.X, np.ndarray)
@@ -37,18 +37,22 @@ class Problem:
             X, self._columns = drop_unused_columns(whole.X)
             blocks = Blocks(whole._replace(X=X))
         self._scale = _weight_scale(blocks) if weighted else 1.0
-        self.blocks = blocks
+        self.blocks, self.zero_weight = blocks, 0.0  # The weight of rows that have no direction.
         if spherical or self._scale != 1:
             self.blocks = blocks.converted(partial(_convert, self._scale, spherical))
         if spherical:
             unit_weight = self.blocks.total_weight()
-            self.has_direction = unit_weight > 0
-            self._zero_weight = max(0.0, blocks.total_weight() - unit_weight / self._scale)
+            self.zero_weight = max(0.0, blocks.total_weight() - unit_weight / self._scale)
+
+    def check_direction(self) -> None:
+        """Refuse data that gives the cosine nothing to fit."""
+        if self.spherical and self.blocks.total_weight() == 0:
+            raise ValueError("metric='cosine' needs a row that is not all zero and has weight.")
 
     def objective(self, value: float) -> float:
         """Convert an inertia or a free energy. A zero row has cosine distance 1."""
         value = float(value) / self._scale
-        return cosine_from_squares(value) + self._zero_weight if self._spherical else value
+        return cosine_from_squares(value) + self.zero_weight if self.spherical else value
 
     def weights(self, weights: np.ndarray) -> np.ndarray:
         """Convert summed weights."""

@@ -12,13 +12,22 @@ from skclust._core.blocks import Blocks
 from skclust._core.distances import squared_distances
 from skclust._core.estimator import Estimator
 from skclust._core.memory import check_memory
+from skclust._core.metric import cosine_distances, cosine_from_squares
 from skclust._core.parameters import check_choice, check_integer, check_number
 from skclust._core.progress import Tick
 from skclust._core.public import warn
 from skclust._core.tables import dense_rows
-from skclust._core.validation import Points, as_points, check_magnitude, largest_magnitude
-from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.lloyd import Clustering, Settings
+from skclust._core.units import unit_rows
+from skclust._core.validation import (
+    Points,
+    as_points,
+    check_magnitude,
+    check_values,
+    largest_magnitude,
+)
+from skclust.kmeans.assign import assign_once, nearest_centers
+from skclust.kmeans.assign.exact import row_measurer
+from skclust.kmeans.lloyd import Clustering, Settings, unit_centers
 from skclust.kmeans.problem import Problem
 from skclust.kmeans.seeding.starts import METHODS, Start, draw_starts
 
@@ -29,6 +38,7 @@ Init = (
     | Sequence[Sequence[float]]
     | Callable[..., ArrayLike]
 )
+Metric = Literal["euclidean", "cosine"]
 Seed = int | np.random.RandomState | np.random.Generator | None
 
 _RANDOM_RESTARTS = 10
@@ -36,12 +46,13 @@ _CENTER_COPIES = 4  # The start, the last centres, their sums, and a search's ow
 
 
 class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
-    """Starts, fitted attributes, and predictions from the centres."""
+    """The metric, starts, fitted attributes, and predictions from the centres."""
 
     init: Init
     n_init: int | str
     max_iter: int
     tol: float
+    metric: Metric = "euclidean"
 
     cluster_centers_: NDArray[np.floating]
     labels_: NDArray[np.int32]
@@ -50,6 +61,20 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     converged_: bool
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+
+    _spherical = False  # Whether the last fit used the cosine.
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.int32]:
+        """Fit, and return ``labels_``. The arguments are those of :meth:`fit`."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self.fit(X, **weights).labels_
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> NDArray[np.floating]:
+        """Fit, and return :meth:`transform` of ``X``. The arguments are those of :meth:`fit`."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self.fit(X, **weights).transform(X)
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's nearest centre, the lowest among ties.
@@ -81,6 +106,22 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """
         return self._map_rows(X, type(self)._measure, None, lambda: self._n_features_out)
 
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """Return minus each row's squared distance, or cosine distance, to its nearest centre.
+
+        Rows with the lowest scores fit no cluster. Size limits play no part.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Higher is better. A lazy Dask array for Dask input.
+        """
+        return self._map_rows(X, BaseKMeans._closeness, np.float64, method_checks_values=True)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -106,29 +147,54 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             )
         return centers
 
+    def _euclidean_form(self, X: Points) -> tuple[Points, np.ndarray, np.ndarray | None]:
+        """Return rows and centres whose squared distances rank as the fitted metric does.
+
+        Under the cosine both have unit length, and the third item marks the all-zero rows.
+        """
+        if not self._spherical:
+            return X, self._centers(), None
+        check_values(X, type(self).__name__)
+        units, is_zero = unit_rows(X)
+        return units, unit_centers(self._centers()), is_zero
+
     def _label(self, X: Points) -> np.ndarray:
-        centers = self._centers()
-        labels = nearest_centers(X, centers, check_for=type(self).__name__)
+        rows, centers, _ = self._euclidean_form(X)
+        labels = nearest_centers(rows, centers, check_for=type(self).__name__)
         if not np.isfinite(centers[labels[0], 0]):  # Any finite centre would have been nearer.
             raise ValueError("cluster_centers_ must be finite.")
         return labels
 
     def _measure(self, X: Points) -> np.ndarray:
+        if self._spherical:
+            return cosine_distances(X, self._centers())
         return squared_distances(X, self._centers(), root=True)
 
+    def _closeness(self, X: Points) -> np.ndarray:
+        rows, centers, is_zero = self._euclidean_form(X)
+        centers, squares = centers.astype(np.float64, copy=False), np.empty(X.shape[0])
+        assign_once(rows, centers, row_measurer(rows, centers, out=squares), type(self).__name__)
+        if not np.isfinite(squares[0]):
+            raise ValueError("cluster_centers_ must be finite.")
+        return -(squares if is_zero is None else np.where(is_zero, 1, cosine_from_squares(squares)))
+
+    def _upgrade_format_2(self) -> None:
+        vars(self).setdefault("metric", "euclidean")
+
     def _pose(
-        self, blocks: Blocks, tick: Tick, *, weighted: bool = False, spherical: bool = False
+        self, blocks: Blocks, tick: Tick, *, weighted: bool = False
     ) -> tuple[Problem, Settings]:
         """Validate the parameters of a run on validated data."""
-        compact = isinstance(self.init, str)
-        problem = Problem(blocks, weighted=weighted, spherical=spherical, compact=compact)
-        settings = self._settings(tick, spherical)
+        settings, compact = self._settings(tick), isinstance(self.init, str)
+        problem = Problem(blocks, weighted=weighted, spherical=settings.spherical, compact=compact)
+        problem.check_direction()
         tol = settings.tol * (problem.blocks.n_features / problem.n_features)
         return problem, settings._replace(tol=tol)  # Dropped columns have no variance.
 
-    def _settings(self, tick: Tick, spherical: bool) -> Settings:
+    def _settings(self, tick: Tick) -> Settings:
         max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
-        return Settings(max_iter, tol, spherical, tick=tick)
+        metric = check_choice(self.metric, "metric", ["euclidean", "cosine"])
+        return Settings(max_iter, tol, spherical=metric == "cosine", tick=tick)
 
     def _check_memory(self, problem: Problem, n_clusters: int) -> None:
         check_memory(
@@ -138,6 +204,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         )
 
     def _starts(
+        self, X: Any, blocks: Blocks, n_clusters: int, settings: Settings, rng: np.random.Generator
+    ) -> Iterable[Start]:
+        """Validate ``init`` and ``n_init``, and return starts that are drawn only if used."""
+        starts = self._raw_starts(X, blocks, n_clusters, settings, rng)
+        return directed(starts, settings)
+
+    def _raw_starts(
         self, X: Any, blocks: Blocks, n_clusters: int, settings: Settings, rng: np.random.Generator
     ) -> Iterable[Start]:
         init, n_init = self.init, None
@@ -167,7 +240,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def _keep(self, X: Any, problem: Problem, result: Clustering) -> None:
         """Set the fitted attributes that every k-means has."""
-        self.cluster_centers_ = problem.centers(result.centers)
+        self.cluster_centers_, self._spherical = problem.centers(result.centers), problem.spherical
         self.inertia_ = problem.objective(result.inertia)
         self.n_iter_, self.converged_ = result.descent.n_iter, result.descent.converged
         self.labels_ = self.predict(X) if result.labels is None else result.labels
@@ -180,6 +253,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 f"({len(result.centers)}). X may have too few distinct rows.",
                 ConvergenceWarning,
             )
+
+
+def directed(starts: Iterable[Start], settings: Settings) -> Iterable[Start]:
+    """Scale the starts to unit length for spherical k-means."""
+    if not settings.spherical:
+        return starts
+    return (start._replace(centers=unit_centers(start.centers)) for start in starts)
 
 
 def _given_start(centers: Any, shape: tuple[int, int], dtype: np.dtype) -> Start:

@@ -6,12 +6,9 @@ import numpy as np
 
 from skclust._core.blocks import Blocks, check_blocks, open_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
-from skclust._core.metric import cosine_distances
 from skclust._core.parameters import check_choice, check_flag
-from skclust._core.units import unit_rows
-from skclust._core.validation import Points, check_values, refuse_zero_weight
-from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.estimators.base import Init, Seed
+from skclust._core.validation import refuse_zero_weight
+from skclust.kmeans.estimators.base import Init, Metric, Seed
 from skclust.kmeans.estimators.unconstrained import UnconstrainedKMeans
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd, unit_centers
 from skclust.kmeans.partition import error_at
@@ -133,7 +130,7 @@ class LloydKMeans(UnconstrainedKMeans):
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
-        metric: Literal["euclidean", "cosine"] = "euclidean",
+        metric: Metric = "euclidean",
         refine: bool = False,
         max_samples: int | float | Literal["auto"] | None = None,
         keep_history: bool = False,
@@ -174,11 +171,10 @@ class LloydKMeans(UnconstrainedKMeans):
             refuse_zero_weight()
         return -inertia
 
-    def _check_options(self) -> bool:
+    def _check_options(self) -> None:
         check_flag(self.refine, "refine")
         check_flag(self.copy_x, "copy_x")
         check_choice(self.algorithm, "algorithm", ["lloyd", "elkan"])
-        return check_choice(self.metric, "metric", ["euclidean", "cosine"]) == "cosine"
 
     def _is_exact(self, blocks: Blocks, settings: Settings) -> bool:
         return self.refine and blocks.n_features == 1 and not settings.spherical
@@ -189,12 +185,3 @@ class LloydKMeans(UnconstrainedKMeans):
         result = lloyd(blocks, centers, settings)
         may_improve = self.refine and not self._is_exact(blocks, settings)
         return refine(blocks, result, settings, rng) if may_improve else result
-
-    def _label(self, X: Points) -> np.ndarray:
-        if self._spherical:
-            check_values(X, type(self).__name__)
-            return nearest_centers(unit_rows(X)[0], unit_centers(self._centers()))
-        return super()._label(X)
-
-    def _measure(self, X: Points) -> np.ndarray:
-        return cosine_distances(X, self._centers()) if self._spherical else super()._measure(X)

@@ -169,9 +169,8 @@ class SoftKMeans(UnconstrainedKMeans):
         blocks = check_blocks(self, X, sample_weight, reset=False)
         return em.mean_log_likelihood(blocks, self._centers(), self.temperature_)
 
-    def _check_options(self) -> bool:
+    def _check_options(self) -> None:
         check_number_or_auto(self.temperature, "temperature")
-        return False
 
     def _run(
         self, blocks: Blocks, settings: Settings, rng: np.random.Generator, centers: np.ndarray

@@ -1,6 +1,5 @@
 """What k-means without size limits adds: weights, samples, an automatic count and streams."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -22,7 +21,7 @@ from skclust._core.progress import progress
 from skclust._core.validation import check_points, check_values, check_weights, refuse_zero_weight
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.count import score_counts
-from skclust.kmeans.estimators.base import BaseKMeans, Seed
+from skclust.kmeans.estimators.base import BaseKMeans, Seed, directed
 from skclust.kmeans.lloyd import (
     Clustering,
     Descent,
@@ -56,7 +55,6 @@ class UnconstrainedKMeans(BaseKMeans):
     cluster_counts_: NDArray[np.intp]
     cluster_count_scores_: NDArray[np.float64]
 
-    _spherical = False  # The metric of the last fit.
     _stream: dict[str, Any] | None = None  # The fields of a ``Summary``, after ``partial_fit``.
     _cluster_weights: np.ndarray
 
@@ -75,31 +73,21 @@ class UnconstrainedKMeans(BaseKMeans):
         -------
         self
         """
-        spherical, rng = self._check_options(), make_generator(self.random_state)
+        self._check_options()
+        rng = make_generator(self.random_state)
         with self._fitting(), progress(check_verbose(self.verbose), "k-means", "it") as tick:
             blocks = check_blocks(self, X, sample_weight, reset=True)
             weighted = sample_weight is not None
-            problem, settings = self._pose(blocks, tick, weighted=weighted, spherical=spherical)
-            _check_direction(problem, settings)
+            problem, settings = self._pose(blocks, tick, weighted=weighted)
             settings = settings._replace(keep_path=check_flag(self.keep_history, "keep_history"))
             start, result = self._search(X, problem, settings, rng)
-            self._stream, self._spherical = None, spherical
+            self._stream = None
             self._keep(X, problem, result)
             self._cluster_weights = problem.weights(_cluster_weights(problem.blocks, result))
             if self.keep_history:
                 self.history_ = self._history(problem, start, result)
             self._warn_of_lost_clusters(result)
         return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.int32]:
-        """Fit, and return ``labels_``. The arguments are those of :meth:`fit`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None
-    ) -> NDArray[np.floating]:
-        """Fit, and return :meth:`transform` of ``X``. The arguments are those of :meth:`fit`."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Update the centres with a batch, in memory that does not grow with the stream.
@@ -120,24 +108,25 @@ class UnconstrainedKMeans(BaseKMeans):
         self
         """
         refuse_dask(self, X, "That holds for partial_fit; fit takes the whole collection.")
-        spherical, is_first = self._check_options(), not self.__sklearn_is_fitted__()
+        self._check_options()
+        is_first = not self.__sklearn_is_fitted__()
         verbose = check_verbose(self.verbose)
         with self._fitting(afresh=False), progress(verbose, "k-means", "it") as tick:
             rows = check_points(self, X, reset=is_first)
             if not is_first and self.cluster_centers_.dtype == np.float64:
                 rows = rows.astype(np.float64, copy=False)
             batch = Blocks(Block(rows, check_weights(sample_weight, rows.shape[0])))
-            problem = Problem(batch, weighted=False, spherical=spherical)
-            settings = self._settings(tick, spherical)
+            settings = self._settings(tick)
+            problem = Problem(batch, weighted=False, spherical=settings.spherical)
             if is_first:
                 summary, centers = self._open_stream(batch, problem, settings)
                 before = summary
             else:
-                before, centers = self._resume_stream(spherical)
+                before, centers = self._resume_stream(settings.spherical)
                 summary = absorb(before, problem.blocks, centers)
             summary, descent = follow(before, summary, centers, settings, self._step, self._soften)
             self._keep(X, problem, self._conclude(problem.blocks, settings, descent))
-            self._stream, self._spherical = summary._asdict(), spherical
+            self._stream = summary._asdict()
             self.__dict__.pop("history_", None)
         return self
 
@@ -147,7 +136,7 @@ class UnconstrainedKMeans(BaseKMeans):
             labels = getattr(self, "labels_", np.arange(self.n_clusters_))
             self._cluster_weights = np.bincount(labels, minlength=self.n_clusters_).astype(float)
 
-    def _check_options(self) -> bool:
+    def _check_options(self) -> None:
         """Validate the subclass's own parameters, and say whether centres have unit length."""
         raise NotImplementedError
 
@@ -180,13 +169,13 @@ class UnconstrainedKMeans(BaseKMeans):
         rng = make_generator(self.random_state)
         if batch.total_weight() == 0:
             refuse_zero_weight()
-        _check_direction(problem, settings)
+        problem.check_direction()
         self._check_memory(problem, n_clusters)
         unknown = np.zeros((n_clusters, batch.n_features))
         summary = absorb(Summary(unknown[:0], np.empty(0)), problem.blocks, unknown)
         blocks = Blocks(summary.block())
         starts = self._starts(None, blocks, n_clusters, settings, rng)
-        best = best_run(_directed(starts, settings), partial(lloyd, blocks, settings=settings))
+        best = best_run(starts, partial(lloyd, blocks, settings=settings))
         return summary, best[1].centers
 
     def _resume_stream(self, spherical: bool) -> tuple[Summary, np.ndarray]:
@@ -229,9 +218,9 @@ class UnconstrainedKMeans(BaseKMeans):
         if self._is_exact(blocks, settings):
             starts = [Start(optimal_centers(blocks, n_clusters))]
         elif is_auto:
-            starts = [Start(found[n_clusters][1])]
+            starts = directed([Start(found[n_clusters][1])], settings)
         run = partial(self._run, blocks, settings, rng)
-        start, best = best_run(_directed(starts, settings), run)
+        start, best = best_run(starts, run)
         best = self._soften(blocks, settings, best)
         if blocks is problem.blocks:
             return start, best
@@ -261,15 +250,3 @@ def _cluster_weights(blocks: Blocks, result: Clustering) -> np.ndarray:
     """Return each cluster's weight, or equal weights if no iteration ran."""
     statistics, count = result.descent.statistics, len(result.centers)
     return statistics.weights if statistics else np.full(count, blocks.total_weight() / count)
-
-
-def _check_direction(problem: Problem, settings: Settings) -> None:
-    if settings.spherical and not problem.has_direction:
-        raise ValueError("metric='cosine' needs a row that is not all zero and has weight.")
-
-
-def _directed(starts: Iterable[Start], settings: Settings) -> Iterable[Start]:
-    """Scale the starts to unit length for spherical k-means."""
-    if not settings.spherical:
-        return starts
-    return (start._replace(centers=unit_centers(start.centers)) for start in starts)
