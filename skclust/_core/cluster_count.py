@@ -39,20 +39,26 @@ def keep_cluster_curve(estimator: Any, counts: Any, scores: Any) -> int:
 
 
 def check_size(
-    value: Any, name: str, n_samples: int, rounding: Callable[[float], int] = math.ceil
-) -> int:
-    """Return a number of rows, from a count or from a fraction of ``n_samples``."""
+    value: Any, name: str, total: float, rounding: Callable[[float], Any] = math.ceil
+) -> Any:
+    """Return a size from an integer, which is one already, or from a fraction of the total.
+
+    The total is the number of rows, or their weight. Where weights are not whole numbers, a size
+    need not be either: pass ``rounding=float``.
+    """
     if isinstance(value, Integral):
         return check_integer(value, name)
     if not (isinstance(value, Real) and 0 < float(value) <= 1):
         error = ValueError if isinstance(value, Real | str) else TypeError
         raise error(f"{name} must be a count of rows or a fraction in (0, 1], got {value!r}.")
-    rows = float(str(value) if isinstance(value, np.floating) else value) * n_samples
-    return round(rows) if math.isclose(rows, round(rows), rel_tol=1e-14) else rounding(rows)
+    size = float(str(value) if isinstance(value, np.floating) else value) * total
+    return round(size) if math.isclose(size, round(size), rel_tol=1e-14) else rounding(size)
 
 
-def check_size_or_auto(value: Any, name: str, n_samples: int) -> int | None:
+def check_size_or_auto(
+    value: Any, name: str, total: float, rounding: Callable[[float], Any] = math.ceil
+) -> Any:
     """Return None for ``"auto"``, and otherwise the checked size."""
     if isinstance(value, str) and value != "auto":
         raise ValueError(f"{name} must be 'auto', a count of rows or a fraction, got {value!r}.")
-    return None if isinstance(value, str) else check_size(value, name, n_samples)
+    return None if isinstance(value, str) else check_size(value, name, total, rounding)

@@ -39,3 +39,9 @@ def test_a_fraction_is_read_as_it_was_typed():
 def test_other_sizes_are_refused(size):
     with pytest.raises((TypeError, ValueError), match="size must"):
         check_size_or_auto(size, "size", 10)
+
+
+def test_with_weights_an_integer_is_a_weight_and_a_fraction_is_of_the_total():
+    assert check_size(3, "size", 0.5, float) == 3
+    assert check_size_or_auto(0.25, "size", 0.5, float) == 0.125
+    assert check_size(0.07, "size", 100.0, float) == 7

@@ -10,6 +10,7 @@ A ``NeighborIndex`` is exact. It picks one of these methods, which all compare t
 """
 
 from skclust._core.neighbors.approximate import approximate_neighbors
+from skclust._core.neighbors.closeness import closeness
 from skclust._core.neighbors.index import NeighborIndex, Neighbors, nearest_neighbors
 
-__all__ = ["NeighborIndex", "Neighbors", "approximate_neighbors", "nearest_neighbors"]
+__all__ = ["NeighborIndex", "Neighbors", "approximate_neighbors", "closeness", "nearest_neighbors"]

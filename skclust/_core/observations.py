@@ -1,0 +1,101 @@
+"""What the rows of a table say about its number of clusters, once repeats are accounted for.
+
+A table in which every row was entered ten times holds no more evidence than the table itself, and
+its copies are not clusters. One row that occurs 300 times in a table of single rows is evidence.
+And among a few ratings, copies arise by chance, and each is an observation of its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from skclust._core.distances import squared_distances
+from skclust._core.distinct import distinct_rows
+from skclust._core.lattice import Column, has_runs, lattice_columns, spread
+from skclust._core.neighbors import nearest_neighbors
+from skclust._core.tables import drop_unused_columns
+from skclust._core.validation import Points
+
+LEAST_ROWS = 5  # Fewer rows than this are outliers, and no cluster.
+NEAR_COPY_GAP = 100  # Near-copies are this many times nearer to each other than to any other row.
+_PROBES, _MOST_NEAR_COPIES = 16, 32
+
+
+class Observations(NamedTuple):
+    """The points on which to count clusters, in place of the rows."""
+
+    points: Points  # distinct, and spread over their intervals in lattice columns
+    masses: np.ndarray  # the weight of the rows that each point stands for
+    counts: np.ndarray  # the independent observations among those rows: 1, except in a pile
+    rows: np.ndarray  # the row that each point comes from
+    are_clusters: bool  # The points are a few piles of equal rows, and each is a cluster.
+
+
+def observe(
+    X: Points, weights: np.ndarray | None = None, copies: np.ndarray | None = None
+) -> Observations:
+    """Join copies and near-copies, and spread lattice columns. The rows' order does not matter.
+
+    A row may stand for several ``copies``, whose total weight it then has. Weights are positive.
+    """
+    rows, groups = _group_near_copies(X)
+    copies = np.ones(X.shape[0]) if copies is None else copies
+    masses = np.bincount(groups, copies if weights is None else weights)
+    copies = np.bincount(groups, copies).astype(np.intp)
+    points = X if len(rows) == X.shape[0] else X[rows]
+    # Evidence for a pile: enough rows to be a cluster, and the more, the more piles there are.
+    is_pile = copies >= LEAST_ROWS
+    is_piled = copies[~is_pile].sum() < LEAST_ROWS and LEAST_ROWS * np.median(copies) >= len(rows)
+    columns = lattice_columns(points)
+    if is_piled and is_pile.any() and not has_runs(points, columns, copies):
+        piles = np.flatnonzero(is_pile)
+        return Observations(points[piles], masses[piles], copies[piles], rows[piles], True)
+    counts = _independent_counts(points, columns, copies)
+    if not columns:
+        return Observations(points, masses, counts, rows, False)
+    points, ones = spread(points, columns, counts), np.ones(counts.sum(), np.intp)
+    return Observations(points, (masses / counts).repeat(counts), ones, rows.repeat(counts), False)
+
+
+def _independent_counts(points: Points, columns: list[Column], copies: np.ndarray) -> np.ndarray:
+    """Divide each row's copies by the number of times that the whole table was entered."""
+    if copies.max() == 1:
+        return copies
+    if sparse.issparse(points):
+        points = drop_unused_columns(points)[0]
+    if len(columns) == (points.min(axis=0) != points.max(axis=0)).sum():
+        is_sparse_lattice = LEAST_ROWS * copies.min() < len(copies)
+        return copies // copies.min() if is_sparse_lattice else copies
+    counts = copies // int(np.median(copies))  # Continuous values do not repeat by chance.
+    return np.where(counts >= LEAST_ROWS, counts, 1)
+
+
+def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first row of each group of copies and near-copies, and each row's group."""
+    first, groups, _ = distinct_rows(X)
+    points = X if len(first) == X.shape[0] else X[first]
+    if not (radius := _near_copy_radius(points)):
+        return first, groups
+    distances, indices = nearest_neighbors(points, min(_MOST_NEAR_COPIES, len(first) - 1))
+    sources, ranks = np.nonzero(distances <= radius)
+    edges = np.ones(len(sources)), (sources, indices[sources, ranks])
+    parts = connected_components(sparse.csr_array(edges, (len(first),) * 2), directed=False)[1]
+    return first[np.unique(parts, return_index=True)[1]], parts[groups]
+
+
+def _near_copy_radius(points: Points) -> float:
+    """Return a distance inside the wide gap that follows most rows' nearest neighbours, or 0."""
+    if (n_points := points.shape[0]) < 3:
+        return 0.0
+    probes = points[np.random.default_rng(0).integers(n_points, size=_PROBES)]
+    squares = squared_distances(points, probes).T.astype(np.float64, order="C")
+    last = min(_MOST_NEAR_COPIES, n_points - 1)
+    nearest = np.sqrt(np.sort(np.partition(squares, last)[:, : last + 1])[:, 1:])
+    is_gap = nearest[:, 1:] > NEAR_COPY_GAP * nearest[:, :-1]
+    has_gap = is_gap.any(axis=1)
+    if 2 * has_gap.sum() < _PROBES:
+        return 0.0
+    before = is_gap.shape[1] - 1 - is_gap[has_gap, ::-1].argmax(axis=1)
+    return float(np.median(np.sqrt(nearest[has_gap, before] * nearest[has_gap, before + 1])))
