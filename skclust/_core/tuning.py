@@ -324,6 +324,12 @@ def regression_pieces(n_rows: int, n_terms: int, n_features: int) -> int:
     return n_pieces + n_pieces % 2
 
 
+@switch(False, True)
+def one_kernel_regression(n_rows: int, n_terms: int) -> bool:
+    """The steps of a tiny fit take less time than the Python between them."""
+    return n_terms <= 10 and n_rows <= 2000
+
+
 @switch("householder", "gram")
 def design_factorisation(n_rows: int, n_terms: int) -> str:
     """The Gram matrix takes a fraction of the arithmetic, but a second pass and more Python."""
