@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from skclust._core.blocks import Blocks, check_blocks
+from skclust._core.blocks import check_blocks
 from skclust._core.cluster_count import (
     MAX_CLUSTERS,
     check_cluster_count,
@@ -27,16 +27,12 @@ from skclust._core.parameters import (
 from skclust._core.progress import Tick, progress
 from skclust._core.public import warn
 from skclust._core.validation import Points, is_dask
-from skclust._graph import approximation
-from skclust._graph.knn_graph import SHAPE_DIMENSION
 from skclust._graph.score import graph_score, scored_rows
 from skclust.spectral import extension
-from skclust.spectral.bandwidth import choose_width
-from skclust.spectral.cluster_count import score_counts_of_points
-from skclust.spectral.gaussian import FAINT_WEIGHT
-from skclust.spectral.gaussian_graphs import GaussianFit, GaussianGraphs
-from skclust.spectral.landmarks import represent, resolution
-from skclust.spectral.methods import NodeGraph, Settings, Solution, node_graph
+from skclust.spectral.graphs.gaussian import FAINT_WEIGHT
+from skclust.spectral.graphs.node_graph import node_graph
+from skclust.spectral.pipeline import Clustering, GraphFit
+from skclust.spectral.recipes import Options
 
 # A search takes the first of equal scores. That should not be a graph in too many pieces.
 _TIE_BREAK = 1e-10
@@ -158,8 +154,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         with self._fitting(), progress(show, type(self).__name__, "steps") as tick:
             yield tick
 
-    def _settings(self, n_rows: int, method: str) -> Settings:
-        """Check the shared parameters. With "auto", the count is the largest to try."""
+    def _options(self, n_rows: int) -> Options:
+        """Check the shared parameters."""
         k, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, n_rows)
         min_size = check_size_or_auto(self.min_cluster_size, "min_cluster_size", n_rows)
         if min_size and min_size * (1 if is_auto else k) > n_rows:
@@ -167,72 +163,46 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
                 f"n_samples={n_rows} is too few for n_clusters={self.n_clusters!r} with "
                 f"min_cluster_size={min_size} rows each."
             )
-        check_number_or_auto(self.sigma, "sigma", positive=True)
+        sigma = check_number_or_auto(self.sigma, "sigma", positive=True)
         seed = int(make_generator(self.random_state).integers(2**31))
-        return Settings(k, method, min_size, check_integer(self.n_init, "n_init"), seed)
+        return Options(k, is_auto, min_size, sigma, check_integer(self.n_init, "n_init"), seed)
 
-    def _counted(self, settings: Settings, scores: np.ndarray) -> Settings:
-        """Keep the score of each count from 1, and set the best."""
-        k = keep_cluster_curve(self, np.arange(len(scores)) + 1, scores)
-        return settings._replace(n_clusters=k)
-
-    def _gaussian_graphs(
-        self, blocks: Blocks, settings: Settings, tick: Tick
-    ) -> tuple[GaussianGraphs, np.ndarray | None, Settings]:
-        """Return the nodes' graphs, each row's node unless they are landmarks, and the count."""
-        most = max(approximation.MAX_GAUSSIAN_ROWS, 2 * settings.n_clusters)
-        nodes, rows_to_nodes = represent(blocks, most, most, settings.seed)
-        graphs = GaussianGraphs(nodes)
-        if self.n_clusters == "auto":
-            scores = score_counts_of_points(graphs.judge, blocks.n_rows, settings, tick)
-            settings = self._counted(settings, scores)
-        return graphs, rows_to_nodes, settings
-
-    def _solve_gaussian(
-        self, graphs: GaussianGraphs, settings: Settings, tick: Tick
-    ) -> GaussianFit:
-        """Solve at the given width or search for one, and record the outcome."""
-        if self.sigma == "auto":
-            fitted, self.sigmas_, self.sigma_scores_ = choose_width(graphs, settings, tick)
-        else:
-            finest = 0.0 if graphs.uses_transitions else resolution(graphs.nodes)
-            fitted = graphs.solve(max(float(self.sigma), finest), settings)
-            tick()
-            if finest > self.sigma:
-                warn(
-                    f"sigma={self.sigma:g} is finer than the spacing of the landmarks that stand "
-                    f"for so many rows, and was raised to {finest:.3g}."
-                )
-        self.sigma_, graph = fitted.sigma, fitted.graph
-        self._keep(graph._replace(points=graphs.nodes.points), fitted.solution, settings)
-        if graph.adjacency.masses.min() <= FAINT_WEIGHT:  # A remote row's edge does not count.
-            graph = node_graph(
-                fitted.W * (fitted.W > FAINT_WEIGHT), graph.masses, points=graph.points
-            )
-        remedy = "with a named laplacian, a" if graphs.uses_transitions else "a"
-        self._count_components(graph, f"{remedy} larger sigma joins them.")
-        return fitted
-
-    def _keep(self, graph: NodeGraph, solution: Solution, settings: Settings) -> None:
-        """Record what prediction needs, and warn if there are too few clusters."""
-        used, self._node_labels = np.unique(solution.labels, return_inverse=True)
-        self._nodes, self._node_embedding = graph.points, solution.embedding
+    def _keep(self, clustering: Clustering, X: Any, dtype: np.dtype) -> None:
+        """Copy the fitted attributes from a result, and warn where it falls short."""
+        fit, labelling, scores = clustering.fit, clustering.fit.labelling, clustering.count_scores
+        if scores is not None:
+            keep_cluster_curve(self, np.arange(len(scores)) + 1, scores)
+        if fit.sigma:
+            self.sigma_ = fit.sigma
+        if fit.width_scores:
+            self.sigmas_, self.sigma_scores_ = np.array(sorted(fit.width_scores.items())).T
+        used, self._node_labels = np.unique(labelling.labels, return_inverse=True)
+        self._nodes, self._node_embedding = clustering.points, labelling.embedding
         self._index_nodes()
-        self._votes = graph.dimension >= SHAPE_DIMENSION
-        self._n_clusters, self.n_clusters_ = settings.n_clusters, len(used)
-        self.eigenvalues_ = solution.eigenvalues
-        if len(used) < settings.n_clusters:
-            too_few_rows = len(solution.labels) < settings.n_clusters
+        self._votes = not fit.recipe.is_low_dimensional
+        self._n_clusters, self.n_clusters_ = clustering.n_clusters, len(used)
+        self.eigenvalues_ = labelling.eigenvalues
+        if len(used) < self._n_clusters:
+            too_few_rows = len(labelling.labels) < self._n_clusters
             cause = "distinct rows" if too_few_rows else "distinct clusters of a permitted size"
             message = f"Found only {len(used)} {cause}, fewer than n_clusters={self._n_clusters}."
             warn(message, ConvergenceWarning)
+        self._count_components(fit)
+        self._answer_for_training_rows(X, dtype, clustering.row_nodes)
 
-    def _count_components(self, graph: NodeGraph, advice: str) -> None:
+    def _count_components(self, fit: GraphFit) -> None:
         """Record their number, and warn where some had to share a cluster for want of edges."""
+        graph, advice = fit.graph, "more neighbours join them."
+        if fit.sigma:
+            remedy = "with a named laplacian, a" if fit.recipe.uses_transitions else "a"
+            advice = f"{remedy} larger sigma joins them."
+            if graph.adjacency.masses.min() <= FAINT_WEIGHT:  # A remote row's edge does not count.
+                graph = node_graph(graph.W * (graph.W > FAINT_WEIGHT), graph.masses)
         components = graph.traversal.components
         count = self.n_connected_components_ = int(components.max()) + 1
         are_shared = count > self._n_clusters
-        if graph.points is None and count > 1:
+        if self._nodes is None and count > 1:
+            advice = "nodes with no path to a cluster join the largest."
             pairs = np.unique(components * self.n_clusters_ + self._node_labels)
             are_shared = len(pairs) > self.n_clusters_
         if are_shared:

@@ -17,38 +17,39 @@ from skclust._graph.knn_graph import (
     parts_between_gaps,
     remote_rows,
 )
-from skclust._graph.score import ScoreGraph, partition_score
-from skclust.spectral.diffusion import diffusion_maps, extra_eigenvectors
-from skclust.spectral.discretization import kmeans_labels
-from skclust.spectral.methods import NodeGraph, Settings
-from skclust.spectral.refinement import join_pair, move_nodes
+from skclust._graph.score import NETWORK_DIMENSION, ScoreGraph, partition_score
+from skclust.spectral.graphs.node_graph import NodeGraph
+from skclust.spectral.labels.diffusion import diffusion_maps, extra_eigenvectors
+from skclust.spectral.labels.discretization import kmeans_labels
+from skclust.spectral.labels.refinement import join_pair, move_nodes
+from skclust.spectral.recipes import Options
 
 TOLERANCE = 1e-2
 DIFFUSION_TIME = 1.0
 MIN_NODES = 3  # Of a cluster.
 FEW_NODES = 10  # So few distinct rows make no graph. If they are much repeated, each is a cluster.
-WIDE_GAP = 3  # A gap this many times any step inside parts even clusters smaller than the lists.
+PLAIN_GAP = 3  # A gap this many times any step inside parts even clusters smaller than the lists.
 MINOR_COMPONENT = 0.05  # Of a network's largest. Its own slow modes would shift the eigengap.
 BEYOND_CHANCE = 1.1  # Modularity is below 1, so such a score needs a wide eigengap.
 
 
 def score_counts_of_points(
-    judge: ScoreGraph, n_rows: int, settings: Settings, tick: Tick
+    judge: ScoreGraph, n_rows: int, options: Options, tick: Tick
 ) -> np.ndarray:
     """Return the score of each count from 1. One leads as far as the rows lack a bottleneck."""
     graph, n_nodes = judge.graph, judge.graph.n_nodes
-    if n_nodes <= min(FEW_NODES, n_rows // (settings.min_size or STRAY_ROWS)) or n_nodes == 1:
-        return _rising(min(n_nodes, settings.n_clusters))
-    min_size = max(MIN_NODES, math.ceil((settings.min_size or 0) * n_nodes / n_rows))
-    parts = parts_between_gaps(*judge.neighbors, MIN_NODES, WIDE_GAP)
-    if has_gaps := 1 < len(np.unique(parts)) <= settings.n_clusters:
+    if n_nodes <= min(FEW_NODES, n_rows // (options.min_size or STRAY_ROWS)) or n_nodes == 1:
+        return _rising(min(n_nodes, options.n_clusters))
+    min_size = max(MIN_NODES, math.ceil((options.min_size or 0) * n_nodes / n_rows))
+    parts = parts_between_gaps(*judge.neighbors, MIN_NODES, PLAIN_GAP)
+    if has_gaps := 1 < len(np.unique(parts)) <= options.n_clusters:
         W = graph.to_sparse().copy()
         W.data *= parts[graph.sources()] == parts[graph.neighbors]
         graph = as_graph(W)
     graph = subgraph(
         graph, np.flatnonzero(~remote_rows(judge.neighbors, judge.dimension) | has_gaps)
     )
-    scores = _score_counts(graph, judge.dimension, min_size, settings, tick)
+    scores = _score_counts(graph, judge.dimension, min_size, options, tick)
     is_plain = has_gaps or (judge.dimension >= SHAPE_DIMENSION and scores.max() > BEYOND_CHANCE)
     if len(scores) > 1:  # Any cloud has cheap cuts, so the score alone cannot tell.
         lead = -1.0
@@ -59,13 +60,13 @@ def score_counts_of_points(
     return scores
 
 
-def score_counts_of_network(graph: NodeGraph, settings: Settings, tick: Tick) -> np.ndarray:
+def score_counts_of_network(graph: NodeGraph, options: Options, tick: Tick) -> np.ndarray:
     """Return the score of each count from 1, for the network without its minor components."""
     components = graph.traversal.components
     sizes = np.bincount(components)[components]
     major = subgraph(graph.adjacency, np.flatnonzero(sizes >= MINOR_COMPONENT * sizes.max()))
-    min_size = settings.min_size or min(STRAY_ROWS, sizes.max(), major.n_nodes // 3)
-    return _score_counts(major, graph.dimension, max(min_size, 2), settings, tick)
+    min_size = options.min_size or min(STRAY_ROWS, sizes.max(), major.n_nodes // 3)
+    return _score_counts(major, NETWORK_DIMENSION, max(min_size, 2), options, tick)
 
 
 def _rising(most: int) -> np.ndarray:
@@ -74,14 +75,14 @@ def _rising(most: int) -> np.ndarray:
 
 
 def _score_counts(
-    graph: Graph, dimension: float, min_size: int, settings: Settings, tick: Tick
+    graph: Graph, dimension: float, min_size: int, options: Options, tick: Tick
 ) -> np.ndarray:
-    """Score each count up to the settings', or to what the nodes can fill."""
+    """Score each count up to the options', or to what the nodes can fill."""
     components = breadth_first(graph)[1]
     is_kept = np.bincount(components)[components] >= min_size
     if is_kept.any():
         graph = subgraph(graph, np.flatnonzero(is_kept))
-    most = max(1, min(settings.n_clusters, graph.n_nodes // min_size))
+    most = max(1, min(options.n_clusters, graph.n_nodes // min_size))
     if most == 1 or not graph.links.any():
         return np.zeros(1)
     spectrum = laplacian_spectrum(
@@ -94,7 +95,7 @@ def _score_counts(
     if spectrum.n_components >= most:
         return _rising(most)
     (rows,) = diffusion_maps(spectrum, most, [DIFFUSION_TIME])
-    labels = kmeans_labels(rows, np.ones(len(rows)), most, 1, np.random.default_rng(settings.seed))
+    labels = kmeans_labels(rows, np.ones(len(rows)), most, 1, np.random.default_rng(options.seed))
     scores = np.empty(most)
     for k in range(most, 0, -1):
         labels = move_nodes(graph, labels, k).labels

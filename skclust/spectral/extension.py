@@ -9,8 +9,9 @@ from skclust._core.memory import check_memory
 from skclust._core.neighbors import NeighborIndex
 from skclust._core.units import unit_rows
 from skclust._core.validation import Points
-from skclust.spectral.gaussian import gaussian_weights
-from skclust.spectral.methods import NodeGraph, Solution
+from skclust.spectral.graphs.gaussian import gaussian_weights
+from skclust.spectral.graphs.node_graph import NodeGraph
+from skclust.spectral.labels.candidates import Labelling
 
 _BLENDED_NODES = 8  # About the ring of grid cells round a row in the plane.
 _ROWS_AT_ONCE = 1 << 17
@@ -48,13 +49,13 @@ def embed(
     return out
 
 
-def lift(graph: NodeGraph, solution: Solution, sigma: float, X: Points) -> Solution:
+def lift(graph: NodeGraph, labelling: Labelling, sigma: float, X: Points) -> Labelling:
     """Return the embedding and labels of rows, from those of their coarse representatives.
 
     A row between nodes of several clusters joins the one whose centre is nearest to its own
     embedding, so boundaries are smooth and do not follow the cells.
     """
-    labels, embedding, masses = solution.labels, solution.embedding, graph.masses
+    labels, embedding, masses = labelling.labels, labelling.embedding, graph.masses
     weights, indices = _interpolation_weights(NeighborIndex(graph.points), sigma, X, masses)
     lifted = _blend(weights, indices, embedding)
     offered = np.where(weights >= _LEAST_SAY, labels[indices], labels[indices[:, :1]])
@@ -64,7 +65,7 @@ def lift(graph: NodeGraph, solution: Solution, sigma: float, X: Points) -> Solut
     centers, _ = unit_rows(members @ embedding)
     agreement = np.einsum("rc,rnc->rn", lifted[torn], centers[offered[torn]])
     chosen[torn] = offered[torn, agreement.argmax(axis=1)]
-    return solution._replace(labels=chosen, embedding=lifted)
+    return labelling._replace(labels=chosen, embedding=lifted)
 
 
 def strongest_labels(affinities: Any, labels: np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ from skclust._core.blocks import check_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.parameters import check_choice, check_flag, check_integer
 from skclust._graph import approximation
-from skclust._graph.knn_graph import SHAPE_DIMENSION
 from skclust.spectral.base import SpectralEstimator
-from skclust.spectral.gaussian import whole_gaussian_graph
-from skclust.spectral.methods import Settings
-from skclust.spectral.ng_jordan_weiss import laplacian_matrix
+from skclust.spectral.graphs.gaussian import whole_gaussian_graph
+from skclust.spectral.labels.ng_jordan_weiss import laplacian_matrix
+from skclust.spectral.pipeline import cluster_rows
+from skclust.spectral.recipes import Options, is_textbook
 
 _LAPLACIANS = ("auto", "symmetric", "random_walk", "unnormalized")
 
@@ -147,30 +147,25 @@ class SpectralMoons(SpectralEstimator):
         """
         with self._fitting_steps() as tick:
             blocks = check_blocks(self, X, reset=True)
-            settings = self._textbook_settings(blocks.n_rows)
-            graphs, rows_to_nodes, settings = self._gaussian_graphs(blocks, settings, tick)
-            laplacian = settings.laplacian
-            if self.laplacian != "auto" or settings.n_columns or settings.first_column:
-                settings = settings._replace(min_size=settings.min_size or 1)
-            elif graphs.dimension >= SHAPE_DIMENSION:
-                settings = settings._replace(method="auto", laplacian="random_walk")
-                graphs.uses_transitions = True
-            self._solve_gaussian(graphs, settings, tick)
-            self._answer_for_training_rows(X, blocks.dtype, rows_to_nodes)
-            if rows_to_nodes is not None and blocks.n_rows <= approximation.MAX_EXACT_NODES:
-                W = whole_gaussian_graph(graphs.nodes.points[rows_to_nodes], self.sigma_)
+            clustering = cluster_rows(blocks, self._options(blocks.n_rows), tick)
+            self._keep(clustering, X, blocks.dtype)
+            if clustering.row_nodes is not None and blocks.n_rows <= approximation.MAX_EXACT_NODES:
+                W = whole_gaussian_graph(clustering.points[clustering.row_nodes], self.sigma_)
+                laplacian = "symmetric" if self.laplacian == "auto" else self.laplacian
                 self.affinity_matrix_, self.laplacian_matrix_ = W, laplacian_matrix(W, laplacian)
         return self
 
-    def _textbook_settings(self, n_rows: int) -> Settings:
-        settings, n_columns = self._settings(n_rows, "kmeans"), None
+    def _options(self, n_rows: int) -> Options:
+        options, n_columns = super()._options(n_rows), None
         if self.n_components is not None:
             n_columns = check_integer(self.n_components, "n_components")
             if n_columns > n_rows:
                 raise ValueError(f"n_samples={n_rows} should be >= n_components={n_columns}.")
         laplacian = check_choice(self.laplacian, "laplacian", _LAPLACIANS)
-        return settings._replace(
-            laplacian="symmetric" if laplacian == "auto" else laplacian,
+        options = options._replace(
+            method="kmeans",
+            laplacian=None if laplacian == "auto" else laplacian,
             first_column=int(check_flag(self.drop_first, "drop_first")),
             n_columns=n_columns,
         )
+        return options._replace(min_size=options.min_size or 1) if is_textbook(options) else options

@@ -6,27 +6,22 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from skclust._core.blocks import Block, Blocks, check_blocks
+from skclust._core.blocks import Block, check_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.distinct import distinct_rows
 from skclust._core.estimator import refuse_dask
 from skclust._core.metric import directions
 from skclust._core.parameters import check_choice, check_flag, check_integer
-from skclust._core.progress import Tick
 from skclust._core.validation import Points, check_features
 from skclust._graph import approximation
 from skclust._graph.cut import ncut_value
 from skclust._graph.knn_graph import spread_over_copies
 from skclust._graph.precomputed import check_affinities, check_graph, without_loops
-from skclust._graph.score import ScoreGraph, scored_sample
 from skclust.spectral import extension
 from skclust.spectral.base import SpectralEstimator
-from skclust.spectral.cluster_count import score_counts_of_network, score_counts_of_points
-from skclust.spectral.gaussian import whole_gaussian_graph
-from skclust.spectral.landmarks import represent
-from skclust.spectral.methods import Settings, node_graph
-from skclust.spectral.neighborhood import cluster_neighbors, is_large_and_wide
-from skclust.spectral.small_clusters import cluster
+from skclust.spectral.graphs.gaussian import whole_gaussian_graph
+from skclust.spectral.pipeline import Clustering, cluster_network, cluster_rows
+from skclust.spectral.recipes import Options
 
 _AFFINITIES = ("auto", "nearest_neighbors", "rbf", "precomputed")
 
@@ -192,18 +187,18 @@ class NormalizedCut(SpectralEstimator):
             affinity = check_choice(self.affinity, "affinity", _AFFINITIES)
             metric = check_choice(self.metric, "metric", ("euclidean", "cosine"))
             self._is_cosine = metric == "cosine"
-            n_neighbors = self._neighbor_count()
             if affinity == "precomputed":
-                self._fit_graph(X, tick)
-                return self
-            blocks = check_blocks(self, X, reset=True)
-            settings = self._cut_settings(blocks.n_rows)
-            rows = blocks.converted(_block_directions) if self._is_cosine else blocks
-            if affinity == "rbf" or (affinity == "auto" and self.sigma != "auto"):
-                rows_to_nodes = self._fit_gaussian(rows, settings, tick)
+                refuse_dask(self, X, "Compute the affinity matrix first.")
+                W = without_loops(check_graph(X, "NormalizedCut", may_be_directed=True))
+                check_features(self, X, W.shape[0], reset=True)
+                clustering, dtype = cluster_network(W, self._options(W.shape[0]), tick), W.dtype
             else:
-                rows_to_nodes = self._fit_neighbors(rows, n_neighbors, settings, tick)
-            self._answer_for_training_rows(X, blocks.dtype, rows_to_nodes)
+                blocks = check_blocks(self, X, reset=True)
+                rows = blocks.converted(_block_directions) if self._is_cosine else blocks
+                clustering = cluster_rows(rows, self._options(rows.n_rows), tick)
+                dtype = blocks.dtype
+            self._keep(clustering, X, dtype)
+            self._describe_graph(clustering)
         return self
 
     score = available_if(lambda self: self.affinity != "precomputed")(SpectralEstimator.score)
@@ -229,9 +224,19 @@ class NormalizedCut(SpectralEstimator):
             rows = np.unique(self.labels_, return_index=True)[1][labels]
         self._node_embedding = self.embedding_[rows]
 
-    def _cut_settings(self, n_rows: int) -> Settings:
-        method = check_choice(self.assign_labels, "assign_labels", ("auto", "cut", "diffusion"))
-        return self._settings(n_rows, method)._replace(refine=check_flag(self.refine, "refine"))
+    def _options(self, n_rows: int) -> Options:
+        methods = "auto", "cut", "diffusion"
+        return (
+            super()
+            ._options(n_rows)
+            ._replace(
+                method=check_choice(self.assign_labels, "assign_labels", methods),
+                is_gaussian=self.affinity == "rbf"
+                or (self.affinity == "auto" and self.sigma != "auto"),
+                n_neighbors=self._neighbor_count(),
+                refine=check_flag(self.refine, "refine"),
+            )
+        )
 
     def _neighbor_count(self) -> int | None:
         if isinstance(self.n_neighbors, str):
@@ -239,66 +244,22 @@ class NormalizedCut(SpectralEstimator):
             return None
         return check_integer(self.n_neighbors, "n_neighbors")
 
-    def _fit_graph(self, X: Any, tick: Tick) -> None:
-        refuse_dask(self, X, "Compute the affinity matrix first.")
-        W = without_loops(check_graph(X, "NormalizedCut", may_be_directed=True))
-        n_nodes = W.shape[0]
-        check_features(self, X, n_nodes, reset=True)
-        settings, graph = self._cut_settings(n_nodes), node_graph(W, np.ones(n_nodes))
-        if self.n_clusters == "auto":
-            scores = score_counts_of_network(graph, settings, tick)
-            settings = self._counted(settings, scores)
-        solution = cluster(graph, settings)
-        tick()
-        self._keep(graph, solution, settings)
-        self._count_components(graph, "nodes with no path to a cluster join the largest.")
-        self._answer_for_training_rows(X, W.dtype, np.arange(n_nodes))
-        self._describe(W, self.labels_, solution.method)
-
-    def _fit_neighbors(
-        self, blocks: Blocks, n_neighbors: int | None, settings: Settings, tick: Tick
-    ) -> np.ndarray | None:
-        most = max(approximation.MAX_NEIGHBOR_ROWS, 4 * settings.n_clusters)
-        if blocks.whole and is_large_and_wide(blocks.whole.X):
-            most = blocks.n_rows
-        nodes, rows_to_nodes = represent(blocks, most, most // 2, settings.seed)
-        known = None
-        if self.n_clusters == "auto":
-            sample = scored_sample(len(nodes.masses))
-            judge = ScoreGraph(nodes.points[sample])
-            known = judge.neighbors if len(sample) == len(nodes.masses) else None
-            scores = score_counts_of_points(judge, blocks.n_rows, settings, tick)
-            settings = self._counted(settings, scores)
-        self.n_neighbors_, W, graph, solution = cluster_neighbors(
-            nodes, n_neighbors, settings, tick, known
-        )
-        self._keep(graph, solution, settings)
-        self._count_components(graph, "more neighbours join them.")
-        if rows_to_nodes is None:
-            self._describe(W, solution.labels, solution.method, nodes.points)
-        else:
-            W = spread_over_copies(W, rows_to_nodes)
-            self._describe(W, solution.labels[rows_to_nodes], solution.method)
-        return rows_to_nodes
-
-    def _fit_gaussian(self, blocks: Blocks, settings: Settings, tick: Tick) -> np.ndarray | None:
-        graphs, rows_to_nodes, settings = self._gaussian_graphs(blocks, settings, tick)
-        fitted = self._solve_gaussian(graphs, settings, tick)
-        method = fitted.solution.method
-        if rows_to_nodes is None or blocks.n_rows > approximation.MAX_EXACT_NODES:
-            self._describe(fitted.W, fitted.graph_labels, method, fitted.graph.points)
-        else:
-            W = whole_gaussian_graph(graphs.nodes.points[rows_to_nodes], self.sigma_)
-            self._describe(W, self._node_labels[rows_to_nodes], method)
-        return rows_to_nodes
-
-    def _describe(
-        self, W: Any, labels: np.ndarray, method: str, representatives: Points | None = None
-    ) -> None:
+    def _describe_graph(self, clustering: Clustering) -> None:
+        """Describe the graph: that of the rows where that is cheap, or else of the nodes."""
+        fit, row_nodes = clustering.fit, clustering.row_nodes
+        W, labels = fit.graph.W, fit.graph_labels
+        if row_nodes is None or (fit.sigma and len(row_nodes) > approximation.MAX_EXACT_NODES):
+            points: Any = fit.graph.points
+            self.representatives_ = points[:, : self.n_features_in_]  # Cosine adds a feature.
+        elif fit.sigma:
+            W = whole_gaussian_graph(clustering.points[row_nodes], fit.sigma)
+            labels = self._node_labels[row_nodes]
+        elif fit.n_neighbors is not None:
+            W, labels = spread_over_copies(W, row_nodes), labels[row_nodes]
+        if fit.n_neighbors is not None:
+            self.n_neighbors_ = fit.n_neighbors
         self.affinity_matrix_, self.degrees_ = W, W.sum(axis=1, dtype=np.float64)
-        self.ncut_, self.assign_labels_ = ncut_value(W, labels), method
-        if representatives is not None:  # Cosine adds a feature.
-            self.representatives_ = representatives[:, : self.n_features_in_]
+        self.ncut_, self.assign_labels_ = ncut_value(W, labels), fit.labelling.method
 
     def _mapped(self, X: Points) -> Points:
         return directions(X) if self._is_cosine else X

@@ -16,14 +16,14 @@ from skclust._graph.knn_graph import (
     parts_between_gaps,
     spread_over_copies,
 )
-from skclust.spectral.gaussian import (
+from skclust.spectral.graphs.gaussian import (
     all_squares,
     dense_gaussian_graph,
     sparse_gaussian_graph,
     transition_graph,
     whole_gaussian_graph,
 )
-from skclust.spectral.ng_jordan_weiss import laplacian_matrix
+from skclust.spectral.labels.ng_jordan_weiss import laplacian_matrix
 
 X = np.random.default_rng(0).normal(size=(80, 2))
 

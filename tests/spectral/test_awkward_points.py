@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from skclust import NormalizedCut, SpectralMoons
-from skclust.spectral.components import join_components
+from skclust.spectral.labels.components import join_components
 
 moons = partial(SpectralMoons, random_state=0)
 cut = partial(NormalizedCut, affinity="nearest_neighbors", random_state=0)

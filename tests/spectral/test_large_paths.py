@@ -15,7 +15,7 @@ from skclust import NormalizedCut, SpectralMoons
 from skclust._core.blocks import Block, Blocks
 from skclust._graph import approximation
 from skclust._graph.cut import ncut_value
-from skclust.spectral.landmarks import grid_cells, landmarks, represent
+from skclust.spectral.nodes import grid_cells, landmarks, represent
 
 MOONS, MOON_OF = make_moons(1500, noise=0.08, random_state=0)
 WIDE, _ = make_blobs(1500, centers=5 * np.eye(3, 8), random_state=0)

@@ -13,9 +13,9 @@ from sklearn.neighbors import kneighbors_graph
 from skclust._graph.adjacency import as_graph
 from skclust._graph.cut import ncut_value
 from skclust._graph.eigen import laplacian_spectrum
-from skclust.spectral.discretization import kmeans_labels, pivoted_labels, sweep_labels
-from skclust.spectral.refinement import merge_clusters, move_groups, move_nodes
-from skclust.spectral.shi_malik import least_cut
+from skclust.spectral.labels.discretization import kmeans_labels, pivoted_labels, sweep_labels
+from skclust.spectral.labels.refinement import merge_clusters, move_groups, move_nodes
+from skclust.spectral.labels.shi_malik import least_cut
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 

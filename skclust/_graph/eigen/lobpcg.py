@@ -35,7 +35,7 @@ CROWDED = 0.1  # Eigenvalues within this fraction of the block's last one conver
 TILE_VALUES = 1 << 15  # Rows of the basis are handled in tiles that stay in the cache.
 
 
-class Step(NamedTuple):
+class Iterate(NamedTuple):
     """The next estimates and steps as combinations of the basis, and their products under L."""
 
     coefficients: np.ndarray
@@ -99,7 +99,7 @@ class _SearchSpace:
 
     def _quick_step(
         self, by_laplacian: np.ndarray, by_mass: np.ndarray, most_drift: float
-    ) -> Step | None:
+    ) -> Iterate | None:
         """Use the directions as they are, unless lying nearly in Z they magnify its error."""
         if self.drift > most_drift:
             return None
@@ -111,7 +111,7 @@ class _SearchSpace:
         self.drift *= max(1, np.square(step.coefficients[:n_kept]).sum(axis=0).max())
         return step if self.drift <= most_drift else None
 
-    def _careful_step(self, by_mass: np.ndarray) -> Step:
+    def _careful_step(self, by_mass: np.ndarray) -> Iterate:
         """Remove the directions' parts in Z first, at the price of two more passes."""
         n_kept, first_new = len(self.stiffness), 2 * self.width
         removal = np.zeros((3 * self.width, self.width))
@@ -153,7 +153,7 @@ class _SearchSpace:
         return sum(map_chunks(of_chunk, self.graph.n_nodes, nanoseconds, n_rows))
 
 
-def _rayleigh_ritz(kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray) -> Step:
+def _rayleigh_ritz(kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray) -> Iterate:
     """Return the lowest Ritz vectors within the frame, and the steps that led to them."""
     width, n_kept = len(by_laplacian), len(kept)
     stiffness = np.zeros((3 * width, 3 * width))
@@ -164,7 +164,7 @@ def _rayleigh_ritz(kept: np.ndarray, by_laplacian: np.ndarray, frame: np.ndarray
     steps = np.linalg.qr(vectors[:width, width:].T)[0]
     chosen = np.eye(len(values), width + steps.shape[1])
     chosen[width:, width:] = steps
-    return Step(frame @ vectors @ chosen, chosen.T * values @ chosen)
+    return Iterate(frame @ vectors @ chosen, chosen.T * values @ chosen)
 
 
 def _orthonormal_frame(by_mass: np.ndarray, n_kept: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The Gaussian graph of some points, in the cheapest form that is faithful at a given width."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,11 +19,10 @@ from skclust._graph.knn_graph import (
     remote_rows,
 )
 from skclust._graph.score import ScoreGraph
-from skclust.spectral import gaussian
-from skclust.spectral.extension import lift
-from skclust.spectral.landmarks import Representatives, grid_cells, landmarks
-from skclust.spectral.methods import NodeGraph, Settings, Solution, node_graph
-from skclust.spectral.small_clusters import cluster
+from skclust.spectral.graphs import gaussian
+from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
+from skclust.spectral.nodes import Nodes, grid_cells, landmarks
+from skclust.spectral.recipes import Options, Recipe
 
 _MIN_CELLS = 256  # However wide the kernel, the eigenvectors still vary across the data.
 _KEPT_NEIGHBORS = 48  # On a full grid in the plane, those within four sigmas.
@@ -32,23 +31,12 @@ _PROBED_NODES = 32
 _APPROXIMATE_TOLERANCE = 3e-3  # Below the error of the approximate graphs themselves.
 
 
-class GaussianFit(NamedTuple):
-    """The solution on all the nodes at one width, and the graph that was solved for it."""
-
-    sigma: float
-    solution: Solution
-    W: Any
-    graph: NodeGraph
-    graph_labels: np.ndarray
-
-
 class GaussianGraphs:
     """The graphs of one set of nodes. What does not depend on the width is worked out once."""
 
-    def __init__(self, nodes: Representatives) -> None:
+    def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
         self.size, self.n_features = nodes.points.shape
-        self.uses_transitions = False
         self._landmarks: GaussianGraphs | None = None
 
     @cached_property
@@ -61,32 +49,28 @@ class GaussianGraphs:
         """The nodes' intrinsic dimension."""
         return 2.0 if self.n_features <= MAX_SHAPE_FEATURES else self.judge.dimension
 
-    def solve(self, sigma: float, settings: Settings) -> GaussianFit:
-        """Cluster the graph at one width, and carry the result over to all the nodes."""
-        nodes, W = self._weights(sigma, settings)
+    def at_width(self, sigma: float, recipe: Recipe, options: Options) -> NodeGraph:
+        """Return the graph at one width. Its nodes may be fewer than these."""
+        nodes, W = self._weights(sigma, recipe, options)
         is_exact = nodes is self.nodes and isinstance(W, np.ndarray)
         graph = node_graph(
             W,
             nodes.masses,
             points=nodes.points,
-            dimension=self.dimension if settings.method == "auto" else 2.0,
             tolerance=None if is_exact else _APPROXIMATE_TOLERANCE,
         )
         has_blocks = nodes is self.nodes and nodes.masses.max() >= STRAY_ROWS
-        if self.uses_transitions or (has_blocks and settings.method == "kmeans"):
+        if recipe.uses_transitions or (has_blocks and recipe.method == "kmeans"):
             graph = graph._replace(is_remote=remote_rows(self.judge.neighbors, self.dimension))
-        solution = coarse = cluster(graph, settings)
-        if nodes is not self.nodes:
-            solution = lift(graph, coarse, sigma, self.nodes.points)
-        return GaussianFit(sigma, solution, W, graph, coarse.labels)
+        return graph
 
-    def _weights(self, sigma: float, settings: Settings) -> tuple[Representatives, Any]:
+    def _weights(self, sigma: float, recipe: Recipe, options: Options) -> tuple[Nodes, Any]:
         """Return the whole graph if it is small, and otherwise a coarser or sparser one."""
-        if self.uses_transitions:
-            count = default_neighbor_count(self.size, settings.n_clusters)
+        if recipe.uses_transitions:
+            count = default_neighbor_count(self.size, options.n_clusters)
             neighbors = first_neighbors(self.judge.neighbors, count)
             return self.nodes, gaussian.transition_graph(neighbors, sigma)
-        enough = approximation.NODES_PER_CLUSTER * settings.n_clusters
+        enough = approximation.NODES_PER_CLUSTER * options.n_clusters
         most_dense, level = max(approximation.MAX_EXACT_NODES, enough), self
         if self.size > most_dense:
             if self.n_features <= MAX_SHAPE_FEATURES:  # With more, few rows share a cell.
@@ -95,7 +79,7 @@ class GaussianGraphs:
                 W = gaussian.sparse_gaussian_graph(level._neighbors, sigma)
                 return level.nodes, _with_masses(W, level.nodes, sigma)
             if level.size > most_dense:
-                level = level._thinned(most_dense, settings.seed)
+                level = level._thinned(most_dense, options.seed)
         W = gaussian.dense_gaussian_graph(level._squares, sigma)
         return level.nodes, _with_masses(W, level.nodes, sigma)
 
@@ -126,7 +110,7 @@ class GaussianGraphs:
         return self._landmarks
 
 
-def _with_masses(W: Any, nodes: Representatives, sigma: float) -> Any:
+def _with_masses(W: Any, nodes: Nodes, sigma: float) -> Any:
     """Turn the weights between points into sums over the rows that they stand for."""
     _, masses, spreads = nodes
     if masses.max() == 1:

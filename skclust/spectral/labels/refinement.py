@@ -23,19 +23,19 @@ FAINT_CUT = 1e-5  # Below this, a cut is summed afresh after the moves.
 THRESHOLDS = np.geomspace(8, 0.05, 12)
 
 
-class Partition(NamedTuple):
+class Cut(NamedTuple):
     """Labels from 0, and their normalized cut."""
 
     labels: np.ndarray
     ncut: float
 
 
-def evaluate(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+def evaluate(graph: Graph, labels: np.ndarray, n_clusters: int) -> Cut:
     """Return the labels with their cut."""
-    return Partition(labels, sum_of_ratios(*cuts_and_volumes(graph, labels, n_clusters)))
+    return Cut(labels, sum_of_ratios(*cuts_and_volumes(graph, labels, n_clusters)))
 
 
-def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float = 0) -> Partition:
+def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float = 0) -> Cut:
     """Move single nodes to neighbouring clusters while that lowers the cut. None is emptied.
 
     With `slack`, the first sweep also takes moves that raise the cut by up to that much.
@@ -51,10 +51,10 @@ def move_nodes(graph: Graph, labels: np.ndarray, n_clusters: int, slack: float =
             break
     ncut = sum_of_ratios(cuts, volumes)
     # The running sums are too coarse to tell one faint cut from another.
-    return Partition(labels, ncut) if ncut > FAINT_CUT else evaluate(graph, labels, n_clusters)
+    return Cut(labels, ncut) if ncut > FAINT_CUT else evaluate(graph, labels, n_clusters)
 
 
-def threshold_accepting(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+def threshold_accepting(graph: Graph, labels: np.ndarray, n_clusters: int) -> Cut:
     """Move nodes, also through small rises of the cut, as when two nodes have to change places."""
     best = move_nodes(graph, labels, n_clusters)
     for threshold in THRESHOLDS:
@@ -63,7 +63,7 @@ def threshold_accepting(graph: Graph, labels: np.ndarray, n_clusters: int) -> Pa
     return best
 
 
-def move_groups(graph: Graph, labels: np.ndarray, n_clusters: int) -> Partition:
+def move_groups(graph: Graph, labels: np.ndarray, n_clusters: int) -> Cut:
     """Contract the graph within its clusters, and move nodes at each level from the coarsest.
 
     A group can cross where each of its nodes alone would raise the cut.

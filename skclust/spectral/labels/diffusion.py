@@ -12,7 +12,7 @@ from skclust._core.units import unit_rows
 from skclust._graph.adjacency import Graph
 from skclust._graph.cut import cuts_and_volumes, modularity
 from skclust._graph.eigen import Spectrum
-from skclust.spectral.discretization import kmeans_labels
+from skclust.spectral.labels.discretization import kmeans_labels
 
 # In units of 1 / lambda_{k+1}. A network's edges are noisier, and need longer to average out.
 POINTS_TIME, NETWORK_TIME = 0.5, 1.0

@@ -7,7 +7,7 @@ Laplacians, see von Luxburg (2007), "A tutorial on spectral clustering".
 import numpy as np
 
 from skclust._core.units import unit_rows
-from skclust.spectral.discretization import kmeans_labels
+from skclust.spectral.labels.discretization import kmeans_labels
 
 
 def ng_jordan_weiss(

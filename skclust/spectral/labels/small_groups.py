@@ -8,17 +8,16 @@ import numpy as np
 from skclust._core.neighbors import nearest_neighbors
 from skclust._graph.adjacency import breadth_first, nearest_sources, subgraph
 from skclust._graph.cut import cut_norm, cuts_and_volumes
-from skclust._graph.knn_graph import SHAPE_DIMENSION, STRAY_ROWS
-from skclust._graph.score import NETWORK_DIMENSION, scored_sample
-from skclust.spectral.methods import (
+from skclust._graph.knn_graph import STRAY_ROWS
+from skclust._graph.score import scored_sample
+from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
+from skclust.spectral.labels.candidates import (
     SMALL,
     TRIMMED,
-    NodeGraph,
-    Settings,
-    Solution,
-    node_graph,
+    Labelling,
     solve,
 )
+from skclust.spectral.recipes import Options, Recipe
 
 # Each solve can trim off new groups. A size that the user set is pursued for longer.
 AUTO_ROUNDS, MAX_ROUNDS = 3, 20
@@ -28,32 +27,34 @@ FAIR_CUT = 1.5  # On shapes, a cut up to this many times the next eigenvalue bea
 CLOUD_EIGENVALUE = 0.1  # In more dimensions, a single cloud has no mode slower than this.
 
 
-def cluster(graph: NodeGraph, settings: Settings) -> Solution:
+def cluster(graph: NodeGraph, recipe: Recipe, options: Options) -> Labelling:
     """Cluster a graph, and give the nodes of groups that are too small to their nearest cluster."""
-    if settings.min_size == 1 or settings.n_clusters == 1:
-        return solve(graph, settings)
-    groups, min_size = _small_pieces(graph, settings)
-    if settings.min_size:
-        rounds = _rounds(graph, groups, min_size, settings, MAX_ROUNDS)
-        results = (_without_small(graph, groups < 0, *outcome[1:]) for outcome in rounds)
+    if options.min_size == 1 or options.n_clusters == 1:
+        return solve(graph, recipe, options)
+    groups, min_size = _small_pieces(graph, recipe, options)
+    if options.min_size:
+        rounds = _rounds(graph, groups, min_size, recipe, options, MAX_ROUNDS)
+        results = (_without_small(graph, groups < 0, *outcome[1:3]) for outcome in rounds)
         return max(results, key=lambda result: len(np.unique(result.labels)))
-    if (repeated := _repeated_remote_nodes(graph, groups, min_size, settings.n_clusters)).size:
+    if (repeated := _repeated_remote_nodes(graph, groups, min_size, options.n_clusters)).size:
         kept = groups[repeated] = groups.max() + 1 + np.arange(len(repeated))
-        return _with_groups(graph, groups, kept, settings)
-    ((rest, solution, _),) = deque(_rounds(graph, groups, min_size, settings, AUTO_ROUNDS), 1)
-    if (kept := _groups_to_keep(rest, solution, groups, graph.masses)).size:
-        return _with_groups(graph, groups, kept, settings)
-    return _extend(graph, groups < 0, solution)
+        return _with_groups(graph, groups, kept, recipe, options)
+    ((rest, labelling, _, last),) = deque(
+        _rounds(graph, groups, min_size, recipe, options, AUTO_ROUNDS), 1
+    )
+    if (kept := _groups_to_keep(rest, last, labelling, groups, graph.masses)).size:
+        return _with_groups(graph, groups, kept, recipe, options)
+    return _extend(graph, groups < 0, labelling)
 
 
-def _small_pieces(graph: NodeGraph, settings: Settings) -> tuple[np.ndarray, float]:
+def _small_pieces(graph: NodeGraph, recipe: Recipe, options: Options) -> tuple[np.ndarray, float]:
     """Return each node's group if it is set aside from the start or else -1, and the least size."""
-    pieces, k, is_network = _pieces(graph), settings.n_clusters, graph.points is None
+    pieces, k, is_network = _pieces(graph), options.n_clusters, graph.points is None
     sizes = np.bincount(pieces, graph.masses)[pieces]
     # A thresholded network can be mostly isolated nodes and pairs, which belong to no cluster.
     total = (is_network and graph.masses[sizes >= STRAY_ROWS].sum()) or graph.masses.sum()
-    min_size = min_piece = settings.min_size or min(STRAY_ROWS, total / k / 3)
-    if not settings.min_size and settings.method != "cut":
+    min_size = min_piece = options.min_size or min(STRAY_ROWS, total / k / 3)
+    if not options.min_size and options.method != "cut":
         min_size = max(min_size, SMALL * total / k)
         min_piece = max(min_size, is_network * TRIMMED * total / k)
     is_small = sizes < max(min_piece, 2)
@@ -62,31 +63,37 @@ def _small_pieces(graph: NodeGraph, settings: Settings) -> tuple[np.ndarray, flo
 
 
 def _rounds(
-    graph: NodeGraph, groups: np.ndarray, min_size: float, settings: Settings, n_rounds: int
-) -> Iterator[tuple[NodeGraph, Solution, np.ndarray]]:
-    """Yield the rest, its solution and its small clusters' nodes; then add those to `groups`."""
-    k = settings.n_clusters
+    graph: NodeGraph,
+    groups: np.ndarray,
+    min_size: float,
+    recipe: Recipe,
+    options: Options,
+    n_rounds: int,
+) -> Iterator[tuple[NodeGraph, Labelling, np.ndarray, Recipe]]:
+    """Yield the rest, its labelling and its small clusters' nodes; then add those to `groups`."""
+    k = options.n_clusters
     for done in range(1, n_rounds + 1):
         if done == AUTO_ROUNDS:  # The cut keeps trimming, so these rows form no shapes after all.
-            graph = graph._replace(dimension=NETWORK_DIMENSION)
-            settings = settings._replace(min_size=1)
+            method = options.method if recipe.method == "cut" else recipe.method
+            recipe = recipe._replace(method=method, is_low_dimensional=False)
+            options = options._replace(min_size=1)
         rest = _part(graph, groups < 0)
-        solution = solve(rest, settings)
-        is_small = np.bincount(solution.labels, rest.masses)[solution.labels] < min_size
-        yield rest, solution, is_small
+        labelling = solve(rest, recipe, options)
+        is_small = np.bincount(labelling.labels, rest.masses)[labelling.labels] < min_size
+        yield rest, labelling, is_small, recipe
         if done == n_rounds or not _can_spare(is_small, rest.masses, k, k * min_size):
             return
-        groups[np.flatnonzero(groups < 0)[is_small]] = groups.max() + 1 + solution.labels[is_small]
+        groups[np.flatnonzero(groups < 0)[is_small]] = groups.max() + 1 + labelling.labels[is_small]
 
 
 def _without_small(
-    graph: NodeGraph, is_kept: np.ndarray, solution: Solution, is_small: np.ndarray
-) -> Solution:
+    graph: NodeGraph, is_kept: np.ndarray, labelling: Labelling, is_small: np.ndarray
+) -> Labelling:
     """Dissolve the clusters that are too small: a size that was set counts for more than k."""
-    stays = ~is_small | (solution.labels == np.bincount(solution.labels).argmax())
+    stays = ~is_small | (labelling.labels == np.bincount(labelling.labels).argmax())
     is_kept[is_kept] = stays
-    labels, embedding = solution.labels[stays], solution.embedding[stays]
-    return _extend(graph, is_kept, solution._replace(labels=labels, embedding=embedding))
+    labels, embedding = labelling.labels[stays], labelling.embedding[stays]
+    return _extend(graph, is_kept, labelling._replace(labels=labels, embedding=embedding))
 
 
 def _repeated_remote_nodes(
@@ -107,14 +114,14 @@ def _pieces(graph: NodeGraph) -> np.ndarray:
 
 
 def _with_groups(
-    graph: NodeGraph, groups: np.ndarray, kept: np.ndarray, settings: Settings
-) -> Solution:
+    graph: NodeGraph, groups: np.ndarray, kept: np.ndarray, recipe: Recipe, options: Options
+) -> Labelling:
     """Make a cluster of each kept group, and as many fewer of the rest."""
-    n_left, is_kept = settings.n_clusters - len(kept), (groups < 0) | np.isin(groups, kept)
+    n_left, is_kept = options.n_clusters - len(kept), (groups < 0) | np.isin(groups, kept)
     labels = n_left + np.searchsorted(np.sort(kept), groups)
-    rest = solve(_part(graph, groups < 0), settings._replace(n_clusters=n_left, min_size=1))
+    rest = solve(_part(graph, groups < 0), recipe, options._replace(n_clusters=n_left, min_size=1))
     labels[groups < 0] = rest.labels
-    whole = solve(_part(graph, is_kept), settings)
+    whole = solve(_part(graph, is_kept), recipe, options)
     return _extend(graph, is_kept, whole._replace(labels=labels[is_kept], method=rest.method))
 
 
@@ -133,22 +140,21 @@ def _part(graph: NodeGraph, is_kept: np.ndarray) -> NodeGraph:
         graph.masses[nodes],
         points=graph.points,
         rows=nodes,
-        dimension=graph.dimension,
         tolerance=graph.tolerance,
     )
 
 
 def _groups_to_keep(
-    rest: NodeGraph, solution: Solution, groups: np.ndarray, masses: np.ndarray
+    rest: NodeGraph, recipe: Recipe, labelling: Labelling, groups: np.ndarray, masses: np.ndarray
 ) -> np.ndarray:
     """Return the largest groups, if the rest plainly has just so many clusters too few."""
     sizes = np.bincount(groups + 1, masses)[1:]
     largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    k, values = solution.labels.max() + 1, solution.eigenvalues
+    k, values = labelling.labels.max() + 1, labelling.eigenvalues
     if not len(largest) or len(values) <= k:
         return largest[:0]
-    cut = cut_norm(*cuts_and_volumes(rest.adjacency, solution.labels, k))
-    if is_shape := rest.dimension < SHAPE_DIMENSION:
+    cut = cut_norm(*cuts_and_volumes(rest.adjacency, labelling.labels, k))
+    if is_shape := recipe.is_low_dimensional:
         is_fair = cut < FAIR_CUT * values[k]
     else:
         is_fair = values[k - 1] < max(NO_GAP * values[k], CLOUD_EIGENVALUE)
@@ -165,10 +171,10 @@ def _groups_to_keep(
     return largest[:0]
 
 
-def _extend(graph: NodeGraph, is_kept: np.ndarray, solution: Solution) -> Solution:
+def _extend(graph: NodeGraph, is_kept: np.ndarray, labelling: Labelling) -> Labelling:
     """Give each other node the nearest kept one's result, or else the largest cluster's label."""
     if is_kept.all():
-        return solution
+        return labelling
     sources = nearest_sources(graph.adjacency, is_kept)
     if graph.points is not None and (apart := np.flatnonzero(sources < 0)).size:
         kept = np.flatnonzero(is_kept)
@@ -176,6 +182,6 @@ def _extend(graph: NodeGraph, is_kept: np.ndarray, solution: Solution) -> Soluti
         found = nearest_neighbors(graph.points[kept], 1, graph.points[apart])
         sources[apart] = kept[found.indices[:, 0]]
     hosts = np.where(sources < 0, -1, np.cumsum(is_kept)[sources] - 1)
-    labels, embedding = solution.labels[hosts], solution.embedding[hosts]
-    labels[hosts < 0], embedding[hosts < 0] = np.bincount(solution.labels).argmax(), 0
-    return solution._replace(labels=labels, embedding=embedding)
+    labels, embedding = labelling.labels[hosts], labelling.embedding[hosts]
+    labels[hosts < 0], embedding[hosts < 0] = np.bincount(labelling.labels).argmax(), 0
+    return labelling._replace(labels=labels, embedding=embedding)

@@ -19,7 +19,7 @@ from skclust._graph.samples import gather
 _SAMPLED_PER_REMOTE = 40  # Room for the small, remote groups that a sample would miss.
 
 
-class Representatives(NamedTuple):
+class Nodes(NamedTuple):
     """Distinct points, each for some rows."""
 
     points: Points
@@ -46,16 +46,16 @@ class _Counts(NamedTuple):
 
 def represent(
     blocks: Blocks, max_rows: int, n_landmarks: int, seed: int
-) -> tuple[Representatives, np.ndarray | None]:
+) -> tuple[Nodes, np.ndarray | None]:
     """Return the distinct rows and which of them each row is, or landmarks if rows are many."""
     if blocks.n_rows > max_rows:
         return landmarks(blocks, n_landmarks, np.random.default_rng(seed)), None
     X = blocks.whole.X if blocks.whole else gather(blocks, np.arange(blocks.n_rows))
     first, inverse, counts = distinct_rows(X)
-    return Representatives(X[first], counts.astype(np.float64), np.zeros(len(first))), inverse
+    return Nodes(X[first], counts.astype(np.float64), np.zeros(len(first))), inverse
 
 
-def resolution(nodes: Representatives) -> float:
+def resolution(nodes: Nodes) -> float:
     """Return the narrowest width at which neighbouring landmarks are joined as their rows are.
 
     With many features, good widths lie far below the distance between neighbours.
@@ -63,7 +63,7 @@ def resolution(nodes: Representatives) -> float:
     return float(4 * np.sqrt(np.median(nodes.spreads)) / nodes.points.shape[1])
 
 
-def landmarks(blocks: Blocks, count: int, rng: np.random.Generator) -> Representatives:
+def landmarks(blocks: Blocks, count: int, rng: np.random.Generator) -> Nodes:
     """Return sampled rows, weighted by the rows nearest to each, and the rows they cover worst.
 
     It takes two passes, and the result does not depend on how the rows are cut into blocks.
@@ -80,10 +80,10 @@ def landmarks(blocks: Blocks, count: int, rng: np.random.Generator) -> Represent
     first, inverse, _ = distinct_rows(points)
     masses = np.bincount(inverse, np.concatenate([masses, remote.masses]))
     squares = np.bincount(inverse[: len(squares)], np.maximum(squares, 0), len(first))
-    return Representatives(points[first], masses, squares / np.maximum(masses - 1, 1))
+    return Nodes(points[first], masses, squares / np.maximum(masses - 1, 1))
 
 
-def grid_cells(nodes: Representatives, side: float, min_cells: int) -> Representatives:
+def grid_cells(nodes: Nodes, side: float, min_cells: int) -> Nodes:
     """Merge the nodes in each cell of a grid, which is made finer until it has enough cells.
 
     Masses at the cells' centroids are a quadrature rule for a kernel that is no narrower than
@@ -98,7 +98,7 @@ def grid_cells(nodes: Representatives, side: float, min_cells: int) -> Represent
         if len(first) >= min_cells:
             masses = np.bincount(cells, nodes.masses)
             sums = np.column_stack([np.bincount(cells, nodes.masses * x) for x in points.T])
-            return Representatives(sums / masses[:, None], masses, np.zeros(len(first)))
+            return Nodes(sums / masses[:, None], masses, np.zeros(len(first)))
         side /= max(1.2, (min_cells / len(first)) ** (1 / points.shape[1]))
     return nodes
 

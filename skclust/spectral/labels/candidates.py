@@ -1,20 +1,19 @@
 """From a graph to labels and an embedding, by the method that was asked for or that suits it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from skclust._core.validation import Points
 from skclust._graph import approximation
-from skclust._graph.adjacency import Graph, Traversal, as_graph, breadth_first
 from skclust._graph.eigen import Spectrum, laplacian_spectrum
-from skclust._graph.knn_graph import SHAPE_DIMENSION, STRAY_ROWS
-from skclust._graph.score import NETWORK_DIMENSION
-from skclust.spectral import diffusion
-from skclust.spectral.components import join_components
-from skclust.spectral.ng_jordan_weiss import ng_jordan_weiss
-from skclust.spectral.refinement import move_nodes
-from skclust.spectral.shi_malik import least_cut
+from skclust._graph.knn_graph import STRAY_ROWS
+from skclust.spectral.graphs.node_graph import NodeGraph
+from skclust.spectral.labels import diffusion
+from skclust.spectral.labels.components import join_components
+from skclust.spectral.labels.ng_jordan_weiss import ng_jordan_weiss
+from skclust.spectral.labels.refinement import move_nodes
+from skclust.spectral.labels.shi_malik import least_cut
+from skclust.spectral.recipes import Options, Recipe
 
 SHOWN_EIGENVALUES = 3  # Past those used, so that the gap shows.
 # A cut is real if it lies far below the next eigenvalue, or below it with no cluster under a
@@ -24,40 +23,7 @@ CLEAR_CUT, TRIMMED, UNEVEN, THIN_BORDER = 0.1, 0.25, 0.5, 0.01
 SMALL = 0.1  # Of the mean size: by default, a smaller group is set aside.
 
 
-class NodeGraph(NamedTuple):
-    """A graph, with the rows that each node stands for, and their places where they have any."""
-
-    adjacency: Graph
-    traversal: Traversal
-    masses: np.ndarray
-    points: Points | None = None
-    dimension: float = NETWORK_DIMENSION
-    tolerance: float | None = None  # Of its eigenvalues, where the graph itself is approximate.
-    is_remote: np.ndarray | None = None
-    rows: Any = slice(None)  # Which of the points are the nodes. A subgraph copies none.
-
-
-def node_graph(W: Any, masses: np.ndarray, **fields: Any) -> NodeGraph:
-    """Return the graph of some weights, with any further fields."""
-    adjacency = as_graph(W)
-    return NodeGraph(adjacency, breadth_first(adjacency), masses, **fields)
-
-
-class Settings(NamedTuple):
-    """How to cluster a graph."""
-
-    n_clusters: int
-    method: str  # "auto", "cut", "diffusion", or "kmeans" for the textbook method.
-    min_size: int | None  # None stands for "auto".
-    n_init: int
-    seed: int  # One for a whole fit, so that each width of a search meets the same draws.
-    refine: bool = True
-    laplacian: str = "random_walk"
-    first_column: int = 0
-    n_columns: int | None = None  # None stands for one a cluster.
-
-
-class Solution(NamedTuple):
+class Labelling(NamedTuple):
     """A label and an embedding for each node, their eigenvalues, and the method that ran."""
 
     labels: np.ndarray
@@ -66,16 +32,14 @@ class Solution(NamedTuple):
     method: str
 
 
-def solve(graph: NodeGraph, settings: Settings) -> Solution:
+def solve(graph: NodeGraph, recipe: Recipe, options: Options) -> Labelling:
     """Cluster every node, however small a cluster comes out."""
-    k, method, rng = settings.n_clusters, settings.method, np.random.default_rng(settings.seed)
-    columns = range(settings.first_column, settings.first_column + (settings.n_columns or k))
-    if method == "auto" and graph.dimension < SHAPE_DIMENSION:
-        method = "cut"
+    k, method, rng = options.n_clusters, recipe.method, np.random.default_rng(options.seed)
+    columns = range(options.first_column, options.first_column + (options.n_columns or k))
     # The cut is usually real on a network, and seldom on points, which saves one solve for each.
     is_wide = method == "diffusion" or (method == "auto" and graph.points is not None)
     n_used = max(columns.stop, k)
-    spectrum = _spectrum(graph, settings, n_used, is_wide)
+    spectrum = _spectrum(graph, recipe, n_used, is_wide)
     embedding = np.zeros((len(graph.masses), len(columns)))  # A tiny graph has too few vectors.
     found = spectrum.eigenvectors[:, columns.start : columns.stop]
     embedding[:, : found.shape[1]] = found
@@ -87,29 +51,27 @@ def solve(graph: NodeGraph, settings: Settings) -> Solution:
     elif spectrum.n_components >= k and graph.points is not None:
         labels = join_components(graph.points[graph.rows], graph.masses, spectrum.components, k)
     elif method == "kmeans":
-        labels = ng_jordan_weiss(
-            embedding, graph.masses, settings.laplacian, k, settings.n_init, rng
-        )
+        labels = ng_jordan_weiss(embedding, graph.masses, recipe.laplacian, k, options.n_init, rng)
     elif method != "diffusion" or spectrum.n_components >= k:
-        labels = _cut(graph, spectrum, settings, rng, only_if_real=method == "auto")
+        labels = _cut(graph, spectrum, options, rng, only_if_real=method == "auto")
     if labels is not None:
-        return Solution(labels, embedding, eigenvalues, "cut" if method == "auto" else method)
-    spectrum = spectrum if is_wide else _spectrum(graph, settings, k, True)
-    time = diffusion.NETWORK_TIME if graph.points is None else diffusion.POINTS_TIME
-    labels = diffusion.diffusion_labels(graph.adjacency, spectrum, k, time, settings.n_init, rng)
-    if settings.refine and graph.points is None:
+        return Labelling(labels, embedding, eigenvalues, "cut" if method == "auto" else method)
+    spectrum = spectrum if is_wide else _spectrum(graph, recipe, k, True)
+    time = recipe.diffusion_time
+    labels = diffusion.diffusion_labels(graph.adjacency, spectrum, k, time, options.n_init, rng)
+    if options.refine and graph.points is None:
         labels = move_nodes(graph.adjacency, labels, k).labels.astype(np.intp)
-    return Solution(labels, embedding, eigenvalues, "diffusion")
+    return Labelling(labels, embedding, eigenvalues, "diffusion")
 
 
-def _spectrum(graph: NodeGraph, settings: Settings, n_used: int, is_wide: bool) -> Spectrum:
+def _spectrum(graph: NodeGraph, recipe: Recipe, n_used: int, is_wide: bool) -> Spectrum:
     tolerance = graph.tolerance
     if is_wide and tolerance is None and len(graph.masses) > approximation.DIFFUSION_NODES:
         tolerance = max(approximation.EIGENVALUE_TOLERANCES.values())
     return laplacian_spectrum(
         graph.adjacency,
         n_used,
-        laplacian=settings.laplacian,
+        laplacian=recipe.laplacian,
         masses=graph.masses,
         tolerance=tolerance,
         n_shown=SHOWN_EIGENVALUES,
@@ -121,22 +83,22 @@ def _spectrum(graph: NodeGraph, settings: Settings, n_used: int, is_wide: bool) 
 def _cut(
     graph: NodeGraph,
     spectrum: Spectrum,
-    settings: Settings,
+    options: Options,
     rng: np.random.Generator,
     only_if_real: bool,
 ) -> np.ndarray | None:
     """Return the least cut that is found, or None if it must be real and is not."""
-    k, is_network = settings.n_clusters, graph.points is None
+    k, is_network = options.n_clusters, graph.points is None
     next_value = spectrum.eigenvalues[k]
     may_be_real = is_network or spectrum.eigenvalues[:k].sum() <= next_value  # No cut is lower.
     if only_if_real and not may_be_real:
         return None
     labels, ncut = least_cut(
-        spectrum, k, refine=settings.refine, thorough=is_network, n_init=settings.n_init, rng=rng
+        spectrum, k, refine=options.refine, thorough=is_network, n_init=options.n_init, rng=rng
     )
     smallest, mean = np.bincount(labels, graph.masses).min(), graph.masses.sum() / k
     # Such a group is set aside next, and then weighed against the best cut of the rest.
-    is_small = settings.min_size is None and smallest < max(STRAY_ROWS, SMALL * mean)
+    is_small = options.min_size is None and smallest < max(STRAY_ROWS, SMALL * mean)
     is_real = (
         ncut <= CLEAR_CUT * next_value
         or (ncut <= next_value and (smallest >= TRIMMED * mean or (is_small and not is_network)))

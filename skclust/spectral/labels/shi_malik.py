@@ -13,9 +13,9 @@ from skclust._core.threads import single_threaded_blas
 from skclust._graph import approximation
 from skclust._graph.adjacency import LEAST_WEIGHT, Graph
 from skclust._graph.eigen import Spectrum
-from skclust.spectral.discretization import kmeans_labels, pivoted_labels, sweep_labels
-from skclust.spectral.refinement import (
-    Partition,
+from skclust.spectral.labels.discretization import kmeans_labels, pivoted_labels, sweep_labels
+from skclust.spectral.labels.refinement import (
+    Cut,
     evaluate,
     merge_clusters,
     move_groups,
@@ -36,7 +36,7 @@ def least_cut(
     thorough: bool = True,
     n_init: int,
     rng: np.random.Generator,
-) -> Partition:
+) -> Cut:
     """Return the lowest cut that is found from a graph's random-walk spectrum.
 
     The spectrum needs `n_clusters` pairs, and two more are put to use. Turn `thorough` off for a
@@ -44,7 +44,7 @@ def least_cut(
     """
     if spectrum.n_components >= n_clusters:
         # The largest components are clusters, and any others join the very largest.
-        return Partition(np.where(spectrum.components < n_clusters, spectrum.components, 0), 0.0)
+        return Cut(np.where(spectrum.components < n_clusters, spectrum.components, 0), 0.0)
     order = spectrum.order
     # An isolated node was solved with a mass of 1, which must not count in a volume.
     graph = spectrum.graph._replace(masses=np.maximum(spectrum.degrees[order], LEAST_WEIGHT))
@@ -63,10 +63,10 @@ def least_cut(
         best = move_groups(graph, best.labels, n_clusters)
     labels = np.empty_like(order)
     labels[order] = best.labels
-    return Partition(labels, best.ncut)
+    return Cut(labels, best.ncut)
 
 
-def _best_of(candidates: Iterator[Partition]) -> Partition:
+def _best_of(candidates: Iterator[Cut]) -> Cut:
     """Return the lowest cut, looking no further if the first two candidates agree."""
     seen = list(islice(candidates, 2))
     if not math.isclose(seen[0].ncut, seen[-1].ncut):
