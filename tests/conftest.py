@@ -12,7 +12,7 @@ from sklearn.base import is_clusterer
 from sklearn.datasets import make_blobs
 
 import skclust
-from skclust._core import blocks, tuning
+from skclust._core import blocks, public, tuning
 
 # No deadline: the first example pays for compilation.
 settings.register_profile(
@@ -24,6 +24,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+if sys.platform != "darwin":  # Accelerate raises false floating-point flags.
+    public.ERROR_STATE = {"under": "ignore"}
 
 ESTIMATORS = [name for name in skclust.__all__ if isinstance(getattr(skclust, name), type)]
 CLUSTERERS = [name for name in ESTIMATORS if is_clusterer(getattr(skclust, name)())]

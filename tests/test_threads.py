@@ -3,20 +3,22 @@
 import multiprocessing
 import operator
 import os
+import runpy
 import signal
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from joblib import Parallel, delayed
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import make_blobs
-from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skclust import LloydKMeans
-from skclust._core import blas, threads, tuning
+from skclust._core import blas, public, threads, tuning
 
 FITTED_ARRAYS = ["labels_", "cluster_centers_", "coef_", "distances_"]
 
@@ -143,16 +145,43 @@ def test_a_call_does_not_wait_for_another_thread_s(two_threads):
             assert allowed == 2 and blas_is_limited()  # The last to leave restores BLAS.
 
 
-def test_a_serial_blas_does_not_count(two_threads, monkeypatch):
-    class Serial:
-        user_api, internal_api, threading_layer, num_threads = "blas", "openblas", "disabled", 1
+@pytest.mark.parametrize(
+    ("name", "layer", "limit", "variable", "expected"),
+    [
+        ("openblas", "disabled", 1, None, 64),
+        ("openblas", "pthreads", 24, None, 64),
+        ("openblas", "pthreads", 24, "OPENBLAS_NUM_THREADS", 24),
+        ("openblas", "pthreads", 8, None, 8),
+        ("blis", "pthreads", 1, None, 64),
+        ("blis", "pthreads", 1, "BLIS_NUM_THREADS", 1),
+        ("blis", "pthreads", 8, None, 8),
+    ],
+)
+def test_a_build_s_own_limit_does_not_count(name, layer, limit, variable, expected, monkeypatch):
+    class Library:
+        user_api, internal_api, threading_layer, num_threads = "blas", name, layer, limit
+        dynlib = SimpleNamespace(scipy_openblas_get_config64_=lambda: b"Zen MAX_THREADS=24")
 
-    controller = ThreadpoolController()
-    controller.lib_controllers.append(Serial())
+    for unwanted in ("OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS"):
+        monkeypatch.delenv(unwanted, raising=False)
+    if variable:
+        monkeypatch.setenv(variable, str(limit))
+    controller = SimpleNamespace(lib_controllers=[Library()])
     monkeypatch.setattr(blas, "ThreadpoolController", lambda: controller)
     monkeypatch.setattr(blas, "_libraries", blas._libraries.__wrapped__)
-    with threads.single_threaded_blas() as allowed:
-        assert allowed == 2
+    monkeypatch.setattr(threads, "_usable_cpus", lambda: 64)
+    assert threads._allowed_threads() == expected
+
+
+def test_false_floating_point_flags_do_not_reach_the_user(two_threads, monkeypatch):
+    """Accelerate raises these in correct matrix products."""
+
+    def raise_every_flag(_):
+        return np.array([1, 0, 1e300]) / np.array([0, 0, 1e-300])
+
+    monkeypatch.setattr(public, "ERROR_STATE", runpy.run_path(public.__file__)["ERROR_STATE"])
+    with np.errstate(all="raise"):
+        assert len(public.public(threads.map_tasks)(raise_every_flag, range(9))) == 9
 
 
 def test_a_fit_where_no_library_is_reported(estimator, job, two_threads, monkeypatch):

@@ -4,13 +4,17 @@ Some libraries have a limit for each thread. Others have one for the process, wh
 several overlapping callers lowers and the last one restores.
 """
 
+import ctypes
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import product
 
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before the controller looks for it.
+import sklearn  # noqa: F401  Likewise OpenMP.
 from threadpoolctl import LibController, ThreadpoolController
 
 Limits = dict[LibController, int]
@@ -21,9 +25,10 @@ _process_limits: Limits = {}  # What the first of them found.
 
 
 def thread_limits() -> list[int]:
-    """Return the limit that the user has left on each library."""
+    """Return the limits that the user has left on the libraries. A build's default is none."""
     with _lock:
-        return list((_limits_of(_libraries()) | _process_limits).values())
+        limits = _limits_of(_libraries()) | _process_limits
+    return [limit for library, limit in limits.items() if limit != _built_in_limit(library)]
 
 
 @contextmanager
@@ -69,6 +74,21 @@ def _blas(*, per_thread: bool) -> list[LibController]:
     ]
 
 
+@cache
+def _built_in_limit(library: LibController) -> int | None:
+    """Return the limit that a library has of itself, where that may be below the core count."""
+    if f"{library.internal_api.upper()}_NUM_THREADS" in os.environ:
+        return None
+    if library.internal_api == "blis":  # It is serial unless told otherwise.
+        return 1
+    for prefix, suffix in product(["", "scipy_"], ["", "64_", "_64"]):
+        if describe := getattr(library.dynlib, f"{prefix}openblas_get_config{suffix}", None):
+            describe.restype = ctypes.c_char_p
+            most = re.search(rb"MAX_THREADS=(\d+)", describe())
+            return int(most[1]) if most else None
+    return None
+
+
 def _layer(library: LibController) -> str | None:
     return getattr(library, "threading_layer", None)
 
@@ -100,6 +120,7 @@ def _forget_callers() -> None:
     _restore_process_limits()
 
 
+_libraries()  # The search grows with each library that the process loads, so it is cheapest now.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lambda: _lock.acquire(),

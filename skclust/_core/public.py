@@ -11,16 +11,20 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+# Tiny weights are meant to underflow, and Apple's Accelerate raises the other flags for correct
+# matrix products. The tests narrow this to underflow, so that they hear of real errors.
+ERROR_STATE: dict[str, Any] = {"all": "ignore"}
+
 
 def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Ignore underflow whatever ``np.errstate`` says, since tiny weights are meant to reach zero.
+    """Keep NumPy's floating-point warnings from the caller, whatever ``np.errstate`` says.
 
     Public functions carry this decorator. ``Estimator`` applies it to public methods.
     """
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with np.errstate(under="ignore"):
+        with np.errstate(**ERROR_STATE):
             return function(*args, **kwargs)
 
     return call
