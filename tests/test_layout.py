@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import re
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
@@ -101,3 +102,10 @@ def test_a_kernel_reads_no_switch():
         if "skclust._core.tuning" in sources_of(value.py_func)
     ]
     assert wrong == []
+
+
+def test_only_the_vectors_extend_numba_by_type():
+    """A kernel's digest follows the names that it reads, so it would miss such an extension."""
+    by_type = re.compile(r"overload_(method|attribute)|lower_builtin|type_callable|register_model")
+    users = [module for module, path in FILES.items() if by_type.search(path.read_text("utf-8"))]
+    assert users == ["skclust._core.vectors.vector"]

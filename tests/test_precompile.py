@@ -6,14 +6,13 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
-from numba.extending import is_jitted
 from scipy import sparse
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import load_sample_image, make_blobs
 
 import skclust
 from skclust import _precompile
-from skclust._core import tuning
+from skclust._core.compilation import KERNELS
 
 FORMS = {
     "array": np.asarray,
@@ -27,24 +26,18 @@ FORMS = {
 
 def variants():
     """Return the signatures that this process has, for each kernel."""
-    modules = [module.name for module in pkgutil.walk_packages(skclust.__path__, "skclust.")]
-    return {
-        f"{module}.{name}": list(value.signatures)
-        for module in modules
-        for name, value in vars(import_module(module)).items()
-        if is_jitted(value) and value.__module__ == module
-        if not value.targetoptions.get("no_cpython_wrapper")
-    }
+    for module in pkgutil.walk_packages(skclust.__path__, "skclust."):
+        import_module(module.name)
+    ours = [kernel for kernel in KERNELS if kernel.__module__.startswith("skclust.")]
+    return {f"{kernel.__module__}.{kernel.__name__}": list(kernel.signatures) for kernel in ours}
 
 
 @pytest.mark.parametrize("verbose", [False, True])
-def test_each_job_runs_on_every_path(verbose, monkeypatch, capsys):
-    paths = []
-    monkeypatch.setattr(
-        _precompile, "_jobs", lambda: [lambda: paths.append(tuning.finite_check(1))]
-    )
+def test_each_job_runs(verbose, monkeypatch, capsys):
+    calls = []
+    monkeypatch.setattr(_precompile, "jobs", lambda: [lambda: calls.append(1)] * 2)
     skclust.precompile(verbose=verbose)
-    assert paths == ["numpy", "kernel"] and ("1/1" in capsys.readouterr().err) == verbose
+    assert calls == [1, 1] and ("2/2" in capsys.readouterr().err) == verbose
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,12 @@
 
 import gc
 import os
-import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import numba
@@ -49,6 +50,7 @@ class _Compiler(Compiler):
 
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "pipeline_class": _Compiler}
 INLINED = {**_OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+KERNELS: list[Any] = []  # Those of the modules that have been imported.
 
 
 def kernel(function: Compiled) -> Compiled:
@@ -60,8 +62,11 @@ def kernel(function: Compiled) -> Compiled:
     if numba.config.DISABLE_JIT:
         return _refuse_to_interpret
     dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    dispatcher.compile = _compiling()(dispatcher.compile)
     enable_cache(dispatcher)
+    dispatcher.compile = partial(_without_interrupts, _compile, dispatcher.compile)
+    # It searches every installed package for extensions to numba, of which kernels use none.
+    dispatcher._compilation_chain_init_hook = lambda: None
+    KERNELS.append(dispatcher)
     return dispatcher
 
 
@@ -94,34 +99,43 @@ class _Notice(event.TimingListener):
 notice = _Notice()
 
 
-@contextmanager
-def _compiling() -> Iterator[None]:
-    with global_compiler_lock, _deferring_interrupts():
+def _compile(compile_or_load: Compiled, signature: Any) -> Any:
+    with global_compiler_lock, event.install_listener("numba:run_pass", notice):
         was_collecting = gc.isenabled()
         gc.disable()  # Collections of the compiler's many objects would take a tenth of its time.
         try:
-            with event.install_listener("numba:run_pass", notice):
-                yield
+            return compile_or_load(signature)
         finally:
             if was_collecting:
                 gc.enable()
 
 
-@contextmanager
-def _deferring_interrupts() -> Iterator[None]:
-    """Hold back Ctrl-C, which would leave numba's registries half loaded or get lost in LLVM."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    received = []
-    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
+def _without_interrupts(function: Compiled, *arguments: Any) -> Any:
+    """Hold back Ctrl-C, which would leave numba's registries half loaded or get lost in LLVM.
+
+    Only the main thread is interrupted, so another does the work. Swapping the signal's handler
+    instead would drop one that a library such as polars has installed outside Python.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    if global_compiler_lock.is_locked():  # By this thread, so another would wait for ever.
+        return function(*arguments)
+    outcome: Future = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
     try:
-        yield
+        threading.Thread(target=work, name="skclust-compiler").start()
+    except RuntimeError:  # No thread can start.
+        work()
+    try:
+        return outcome.result()
     finally:
-        signal.signal(signal.SIGINT, handler)
-        if received:
-            handler(*received[0])
+        outcome.exception()  # After Ctrl-C, this waits for the kernel.
 
 
 if hasattr(os, "register_at_fork"):

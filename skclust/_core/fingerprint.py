@@ -7,35 +7,38 @@ zip file and after the sources change on disk, and it ignores comments, docstrin
 
 import dis
 import hashlib
+import re
 import sys
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core.typing.templates import builtin_registry
 from numba.extending import is_jitted
 
 from skclust._core.vectors import vector
 
 # Their contents are not followed. The cache's key holds the compilers' versions instead.
 _LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy"}
-_LOAD_GLOBAL = dis.opmap["LOAD_GLOBAL"]
-_first_descriptions: dict[Any, str] = {}
+_PLAIN_TYPES = {type(None), bool, int, float, str}
+_LOAD_GLOBAL = re.compile(re.escape(bytes([dis.opmap["LOAD_GLOBAL"]])))
+_LOADS_OF_FIRST_CONSTANT = [bytes([operation, 0]) for operation in dis.hasconst]
 
 
-def fingerprint(dispatcher: Any) -> str | None:
-    """Return a kernel's digest, or None if something that it reads has changed in this process.
-
-    After such a change, numba may mix subkernels that it compiled before with new ones.
-    """
+def fingerprint(dispatcher: Any) -> str:
+    """Return a kernel's digest. Each function counts as it was when a kernel first reached it."""
+    positions = _reached_from(dispatcher)
     parts = [_VECTOR_OPERATORS]
-    for definition, description, links in _walk(dispatcher):
-        if _first_descriptions.setdefault(definition, description) != description:
-            return None
-        parts += [description, repr(links)]
+    for description, named in map(_first_summary, positions):
+        parts += [description, repr([positions[other] for other in named])]
     return digest("\n".join(parts).encode())
+
+
+def is_unchanged(dispatcher: Any) -> bool:
+    """Say whether a kernel's digest still describes it. A reload or a patch can change a global."""
+    return all(_summary(each) == _first_summary(each) for each in _reached_from(dispatcher))
 
 
 def describe_type(kind: Any) -> str:
@@ -51,17 +54,24 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
-def _walk(dispatcher: Any) -> Iterator[tuple[Any, str, list[int]]]:
-    """Yield each definition once, with its description and the positions of those it names."""
+def _reached_from(dispatcher: Any) -> dict[Any, int]:
+    """Number the definitions that a kernel reaches, in the order in which they are found."""
     queue, positions = [dispatcher], {dispatcher: 0}
     for definition in queue:
-        named: list[Any] = []
-        description = _describe(_contents(definition), named)
-        for other in named:
+        for other in _first_summary(definition)[1]:
             if other not in positions:
                 positions[other] = len(queue)
                 queue.append(other)
-        yield definition, description, [positions[other] for other in named]
+    return positions
+
+
+def _summary(definition: Any) -> tuple[str, list[Any]]:
+    """Return a definition as text, and the other definitions that it names."""
+    named: list[Any] = []
+    return _describe(_contents(definition), named), named
+
+
+_first_summary = cache(_summary)
 
 
 def _contents(definition: Any) -> Any:
@@ -74,8 +84,8 @@ def _contents(definition: Any) -> Any:
     if is_jitted(definition):
         pipeline = definition._compiler.pipeline_class
         return definition.py_func, definition.targetoptions, definition.locals, pipeline
-    if _is_intrinsic(definition):
-        return definition._defn
+    if not isinstance(definition, FunctionType):  # An intrinsic, or a decorated function.
+        return definition.__wrapped__
     code, scope = definition.__code__, definition.__globals__
     global_names, all_names = _names_in(code)
     read = {name: scope[name] for name in global_names if name in scope}
@@ -93,31 +103,29 @@ def _attributes(value: Any, names: tuple[str, ...], parents: tuple = ()) -> Any:
 
 
 def _overloads(function: Any) -> list[Any]:
-    from numba.core.typing.templates import builtin_registry
-
-    templates = _templates_by_function(builtin_registry, len(builtin_registry.globals))
-    return [(each._overload_func, each._jit_options) for each in templates.get(id(function), ())]
+    templates = _templates_by_function(len(builtin_registry.globals)).get(id(function), ())
+    return [(each._overload_func, each._jit_options) for each in templates]
 
 
-@cache
-def _templates_by_function(registry: Any, size: int) -> dict[int, list[Any]]:
+@lru_cache(1)
+def _templates_by_function(n_registered: int) -> dict[int, list[Any]]:
     templates: dict[int, list[Any]] = {}
-    for function, kind in registry.globals[:size]:
+    for function, kind in builtin_registry.globals[:n_registered]:
         templates.setdefault(id(function), []).extend(getattr(kind, "templates", ()))
     return templates
 
 
 def _describe(value: Any, named: list[Any]) -> str:
     """Return a value as text, and add the definitions that it names to ``named``."""
+    if type(value) in _PLAIN_TYPES:
+        return repr(value)
     if isinstance(value, np.ndarray | np.generic):
         return f"{value.dtype}{value.shape}{value.strides}{digest(value.tobytes())}"
-    if value is None or isinstance(value, str | int | float):
-        return repr(value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{key}:{_describe(value[key], named)}" for key in value) + "}"
     if isinstance(value, tuple | list):
         items = ",".join(_describe(item, named) for item in value)
-        return f"{getattr(value, '_fields', '')}({items})"
+        return f"{type(value).__name__}{getattr(value, '_fields', '')}({items})"
     if isinstance(value, frozenset | set):
         return repr(sorted(_describe(item, named) for item in value))
     if isinstance(value, CodeType):
@@ -134,20 +142,20 @@ def _describe(value: Any, named: list[Any]) -> str:
 @cache
 def _code_digest(code: CodeType) -> str:
     constants = code.co_consts
-    if not any(bytes([operation, 0]) in code.co_code for operation in dis.hasconst):
+    if not any(load in code.co_code for load in _LOADS_OF_FIRST_CONSTANT):
         constants = constants[1:]  # Nothing loads the first constant: it is the docstring.
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_varnames
-    parts = code.co_code, code.co_exceptiontable, code.co_names, code.co_freevars, arguments
-    return digest(f"{parts}{_describe(constants, [])}".encode())
+    parts = code.co_exceptiontable, code.co_names, code.co_freevars, arguments
+    return digest(f"{parts}{_describe(constants, [])}".encode() + code.co_code)
 
 
 @cache
 def _names_in(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the globals that a function and its inner functions load, and all their names."""
     names = loaded = code.co_names
-    if len(names) <= 128:  # An index then fits one byte. The dis module is 30 times slower.
-        steps = zip(code.co_code[::2], code.co_code[1::2])
-        loaded = tuple(names[index >> 1] for operation, index in steps if operation == _LOAD_GLOBAL)
+    if len(names) <= 128:  # An index then fits one byte. The dis module would take too long.
+        operations, indices = code.co_code[::2], code.co_code[1::2]
+        loaded = tuple(names[indices[at.start()] >> 1] for at in _LOAD_GLOBAL.finditer(operations))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner_loaded, inner_names = _names_in(constant)
@@ -163,13 +171,6 @@ def _is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
-def _is_intrinsic(value: Any) -> bool:
-    return hasattr(value, "_defn")
-
-
-def _module_digest(module: Any) -> str:
-    return _code_digest(module.__loader__.get_code(module.__name__))
-
-
 # No kernel names the vector type or its operators, since numba finds them by type.
-_VECTOR_OPERATORS = _module_digest(vector)
+_vector_loader: Any = vector.__loader__
+_VECTOR_OPERATORS = _code_digest(_vector_loader.get_code(vector.__name__))

@@ -1,54 +1,53 @@
-"""A disk cache of compiled kernels that is safe to share, to damage and to make read-only.
+"""Loading a kernel that was built into the package or compiled before, and saving a new one.
 
 numba's own cache misses edits to a callee in another file, lets two processes swap their entries,
-and reads only where it can write. Here each entry is one file, named by a hash of the signature,
-the processor and the code that the kernel reaches.
+and reads only where it can write. Here an entry is named by the code that the kernel reaches, so
+it is never stale. This module uses numba's private names, and falls back on numba's cache.
 """
 
 import pickle
-import sys
-from contextlib import suppress
-from functools import cache
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-import llvmlite
 import numba
+from llvmlite import binding, ir
 
-from skclust._core.fingerprint import describe_type, digest, fingerprint
+from skclust._core import kernel_files, processor
+from skclust._core.fingerprint import describe_type, digest, fingerprint, is_unchanged
 from skclust._core.public import warn
 
-_DIGEST_LENGTH = 20
+_SETTINGS = ["BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"]
 
 
 def enable_cache(dispatcher: Any) -> None:
     """Cache a numba function's compilations."""
     if hasattr(dispatcher, "_cache"):
         dispatcher._cache = _KernelCache(dispatcher)
+        dispatcher.compile = partial(dispatcher._cache.releasing_locks, dispatcher.compile)
     else:
         _fall_back(dispatcher)
 
 
 class _KernelCache:
-    """What numba's dispatcher asks of a cache. It uses numba's private names."""
+    """What numba's dispatcher asks of a cache."""
 
     cache_path = None
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
-        self._folder = Path(dispatcher.py_func.__code__.co_filename).parent
+        self._locks = ExitStack()
+
+    def releasing_locks(self, compile_or_load: Callable[[Any], Any], signature: Any) -> Any:
+        with self._locks:
+            return compile_or_load(signature)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            from numba.core.compiler import CompileResult
-            from numba.core.runtime import rtsys
-
-            rebuild, _ = CompileResult._rebuild, CompileResult._reduce
-            if (content := _read(self._paths(signature, context))) is None:
-                return None
-            rtsys.initialize(context)  # Finished code does not need the slow rest of the compiler.
-            return rebuild(context, *pickle.loads(content))
+            content = self._find(self._file_name(signature), context)
+            return None if content is None else _unpack(content, context)
         except Exception:
             _fall_back(self._dispatcher)
             replacement = self._dispatcher._cache
@@ -56,61 +55,80 @@ class _KernelCache:
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
-            from numba.core.serialize import dumps
-
-            if result.library.has_dynamic_globals:  # Addresses are only good in this process.
+            # Dynamic globals are addresses, which are only good in this process.
+            if result.library.has_dynamic_globals or not is_unchanged(self._dispatcher):
                 return
-            paths, content = self._paths(signature, result.target_context), dumps(result._reduce())
+            paths = _cache_paths(self._file_name(signature), result.target_context)
+            content = _pack(result)
         except Exception:
             _fall_back(self._dispatcher)
             return
-        if paths and not any(_write(path, content) for path in paths):
+        if not any(kernel_files.write(path, content) for path in paths):
             _warn_once(
                 "skclust has nowhere to save its compiled kernels, so each process compiles them "
                 "again. Set NUMBA_CACHE_DIR to a folder that it can write."
             )
 
-    def _paths(self, signature: Any, context: Any) -> list[Path]:
-        """Return the places for an entry, best first."""
-        from numba.misc.appdirs import user_cache_dir
-
-        if (code := fingerprint(self._dispatcher)) is None:
-            return []
+    def _file_name(self, signature: Any) -> str:
         function = self._dispatcher.py_func
-        identity = (
-            (code, describe_type(signature), context.codegen().magic_tuple()),
-            (numba.config.BOUNDSCHECK, repr(numba.config.OPT)),
-            (numba.__version__, llvmlite.__version__),
-            (sys.implementation.cache_tag, getattr(sys, "abiflags", "")),
-        )
-        name = f"{function.__name__}-{digest(repr(identity).encode())}.kernel"
-        chosen = numba.config.CACHE_DIR
-        first = Path(chosen, "skclust") if chosen else self._folder / "__pycache__"
-        return [first / name, Path(user_cache_dir("numba", False), "skclust", name)]
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+        variant = function.__module__, function.__qualname__, describe_type(signature), settings
+        version = fingerprint(self._dispatcher), processor.TOOLCHAIN
+        return "-".join([function.__name__, *map(_short_digest, (variant, version))]) + ".kernel"
+
+    def _find(self, name: str, context: Any) -> bytes | None:
+        """Return an entry's content. If there is none, other processes now wait for ours."""
+        level = processor.BUILT_LEVEL
+        if level and (content := kernel_files.read(processor.BUILT_KERNELS / level.folder / name)):
+            return content
+        paths = _cache_paths(name, context)
+        if content := _read_first(paths):
+            return content
+        self._locks.enter_context(kernel_files.reserve(paths[0]))
+        return _read_first(paths)
 
 
-def _read(paths: list[Path]) -> bytes | None:
-    """Return the content of the first file that is whole."""
-    for path in paths:
-        with suppress(OSError):
-            stored = path.read_bytes()
-            checksum, content = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
-            if checksum == digest(content).encode():
-                return content
-    return None
+def _cache_paths(name: str, context: Any) -> list[Path]:
+    model = _short_digest(context.codegen().magic_tuple())
+    return [folder / model / name for folder in kernel_files.cache_folders()]
 
 
-def _write(path: Path, content: bytes) -> bool:
-    draft = path.with_name(uuid4().hex)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(digest(content).encode() + content)
-        draft.replace(path)
-    except OSError:
-        with suppress(OSError):
-            draft.unlink()
-        return False
-    return True
+def _read_first(paths: list[Path]) -> bytes | None:
+    return next(filter(None, map(kernel_files.read, paths)), None)
+
+
+def _short_digest(value: Any) -> str:
+    return digest(repr(value).encode())[:16]
+
+
+def _pack(result: Any) -> bytes:
+    """Return numba's record of a compilation, less what would make it three times slower to load.
+
+    numba parses all the bitcode only to find the entry point's name, so it gets a stub. The
+    environments of subkernels hold nothing, and would import the modules that define them.
+    """
+    from numba.core.serialize import dumps
+
+    (name, kind, (machine_code, bitcode)), *middle, _, initialisers, _ = result._reduce()
+    stub = ir.Module()
+    no_arguments = ir.FunctionType(ir.VoidType(), [])
+    entry = ir.Function(stub, no_arguments, result.fndesc.llvm_cpython_wrapper_name)
+    ir.IRBuilder(entry.append_basic_block()).unreachable()
+    library = name, kind, (machine_code, binding.parse_assembly(str(stub)).as_bitcode())
+    return dumps(((library, *middle, "", initialisers, ()), bitcode, b"NRT_" in machine_code))
+
+
+def _unpack(content: bytes, context: Any) -> Any:
+    from numba.core.compiler import CompileResult
+    from numba.core.runtime import rtsys
+
+    record, bitcode, needs_runtime = pickle.loads(content)
+    if needs_runtime:  # Starting it takes as long as loading 20 kernels.
+        rtsys.initialize(context)
+    result = CompileResult._rebuild(context, *record)
+    # For a kernel that calls this one.
+    result.library._get_module_for_linking = partial(binding.parse_bitcode, bitcode)
+    return result
 
 
 def _fall_back(dispatcher: Any) -> None:

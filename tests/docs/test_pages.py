@@ -9,6 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 import skclust
+from skclust import regression
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -73,5 +74,6 @@ def test_the_reference_lists_every_public_name():
         listed |= {f"{module}.{name}" for name in re.findall(r"(?m)^   (\w+)$", block[3])}
     modules = skclust, skclust.metrics, skclust.plot
     public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
-    public |= {f"skclust.regression.{name}" for name in ("RegressionSummary", "StationaryPoint")}
+    results = set(regression.__all__) - set(skclust.__all__)
+    public |= {f"skclust.regression.{name}" for name in results}
     assert listed == public - {module.__name__ for module in modules}

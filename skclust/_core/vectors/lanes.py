@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from skclust._core.vectors.target import FEATURES, LANES, VECTOR_BYTES
+from skclust._core.vectors.target import HAS_AVX2, LANES, VECTOR_BYTES
 from skclust._core.vectors.vector import (
     INT32,
     INT64,
@@ -128,7 +128,7 @@ def permute(_: Any, vector: Any, picks: Any) -> Any:
 
 def _permute(builder: Any, value: Any, picks: Any) -> Any:
     """Emit the lanes of ``value`` that ``picks`` names, modulo ``LANES``. Lanes are 32 bits."""
-    if "+avx2" in FEATURES:
+    if HAS_AVX2:
         name = "x86.avx512.permvar.si.512" if VECTOR_BYTES == 64 else "x86.avx2.permd"
         moved = call_llvm(
             builder, name, [], picks.type, [builder.bitcast(value, picks.type), picks]

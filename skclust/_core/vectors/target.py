@@ -1,12 +1,12 @@
 """The vector width of the processor that numba compiles for."""
 
-import numba
-from numba.core.codegen import get_host_cpu_features
+from skclust._core.processor import BUILT_LEVEL, FEATURES
 
-_chosen_features = getattr(numba.config, "CPU_FEATURES", None)
-FEATURES = (get_host_cpu_features() if _chosen_features is None else _chosen_features).split(",")
+# Kernels share padded arrays, so those compiled here take the width of the built ones.
+_features = BUILT_LEVEL.features.split(",") if BUILT_LEVEL else FEATURES
+HAS_AVX2 = "+avx2" in _features
 # Processors with 16-byte registers run a 32-byte vector as two.
-VECTOR_BYTES = 64 if "+avx512bw" in FEATURES else 32
+VECTOR_BYTES = 64 if "+avx512bw" in _features else 32
 LANES = VECTOR_BYTES // 4  # Of float32 and int32.
 DOUBLE_LANES = VECTOR_BYTES // 8
 
