@@ -1,6 +1,7 @@
 """Checks of data, and its conversion to the few layouts that kernels are compiled for."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date, timedelta
 from functools import partial
@@ -10,11 +11,11 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array
-from sklearn.utils.validation import validate_data
 
 from skclust._core import tuning
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
+from skclust._core.public import warn
 from skclust._core.threads import map_chunks
 
 Points = Any  # A C-ordered float array, or a CSR array with sorted, unrepeated entries.
@@ -24,6 +25,8 @@ _SAFE_MAGNITUDES = {np.float32: (1e-12, 1e15), np.float64: (1e-120, 1e120)}
 # How the names of column types begin in pandas, polars and Arrow.
 _TEXT_TYPES = ("str", "large_str", "categorical", "enum", "dictionary")
 _TIME_TYPES = ("date", "time", "duration", "period")
+_LISTED_NAMES = 5
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def is_dask(X: Any) -> bool:
@@ -50,22 +53,64 @@ def check_values(X: Points, owner: str | None, *, fitting: bool = False) -> None
 
 
 def check_features(estimator: Any, X: Any, n_features: int, *, reset: bool) -> None:
-    """Record or compare the feature count and names."""
-    # scikit-learn's check takes longer than a small prediction, so the plain cases skip it.
-    names = column_names(X)
-    if reset and (names is None or len({n for n in names if type(n) is str}) == n_features):
-        estimator.n_features_in_ = n_features
-        vars(estimator).pop("feature_names_in_", None)
+    """Record or compare the feature count and names, with scikit-learn's rules and messages.
+
+    Its own check is slower than a small prediction, and reads the names of only some tables.
+    """
+    state, names = vars(estimator), None if type(X) is np.ndarray else _feature_names(X)
+    if reset:
+        state["n_features_in_"] = n_features
+        state.pop("feature_names_in_", None)
         if names is not None:
-            estimator.feature_names_in_ = np.array(names, object)
+            state["feature_names_in_"] = np.array(names, object)
         return
-    if not reset and estimator.n_features_in_ == n_features:
-        known = getattr(estimator, "feature_names_in_", None)
-        if names == (None if known is None else known.tolist()):
-            return
-    if is_dask(X) and hasattr(X, "columns"):
-        X = X._meta  # scikit-learn reads names from a pandas frame, but not from Dask's.
-    validate_data(estimator, X, y="no_validation", reset=reset, skip_check_array=True)
+    known = state.get("feature_names_in_")
+    if names is not None or known is not None:
+        _compare_names(names, None if known is None else known.tolist(), type(estimator).__name__)
+    if n_features != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {n_features} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+
+
+def _feature_names(X: Any) -> list[str] | None:
+    """Return the column names if they are strings."""
+    names = column_names(X) or []
+    types = set(map(type, names))
+    if str not in types:
+        return None
+    if len(types) > 1:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X "
+            f"has names of the types {sorted(kind.__name__ for kind in types)}. Convert them, as "
+            "in X.columns = X.columns.astype(str)."
+        )
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"Expected unique column names, but X repeats {repeated}.")
+    return names
+
+
+def _compare_names(names: list[str] | None, known: list[str] | None, owner: str) -> None:
+    if known is None:
+        warn(f"X has feature names, but {owner} was fitted without feature names")
+    elif names is None:
+        warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+    elif names != known:
+        faults = _list_names("Feature names unseen at fit time:", {*names} - {*known})
+        faults += _list_names(
+            "Feature names seen at fit time, yet now missing:", {*known} - {*names}
+        )
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + (faults or "Feature names must be in the same order as they were in fit.\n")
+        )
+
+
+def _list_names(title: str, names: set[str]) -> str:
+    shown = sorted(names)[:_LISTED_NAMES] + ["..."] * (len(names) > _LISTED_NAMES)
+    return "\n- ".join([title, *shown]) + "\n" if names else ""
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -90,6 +135,9 @@ def real_array(values: Any, name: str = "X") -> np.ndarray | None:
 
 def as_points(X: Any, owner: str | None = None) -> Points:
     """Convert any table of numbers to ``Points``, copying only where that is needed."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size
+    if is_table and X.dtype.char in "df" and X.dtype.isnative and X.flags.carray:
+        return X  # It is C-ordered, aligned and writable.
     array = real_array(X)
     X = X if array is None else array
     is_csr = array is None and sparse.issparse(X) and X.format == "csr" and X.dtype in ("f4", "f8")
@@ -107,25 +155,27 @@ def as_points(X: Any, owner: str | None = None) -> Points:
 
 def float_dtype(dtype: Any) -> np.dtype:
     """Return the dtype that data of this dtype is clustered in."""
-    return np.dtype(np.float32 if dtype == np.float32 else np.float64)
+    return _FLOAT32 if dtype == _FLOAT32 else _FLOAT64
 
 
 def for_kernels(array: np.ndarray) -> np.ndarray:
     """Return the array C-ordered and flagged writable, so that one compilation serves all."""
     array = np.ascontiguousarray(array)
+    if array.dtype.char == "g" and array.itemsize == 8:
+        array = array.view(np.float64)  # Where longdouble equals it, NumPy never converts.
+    if array.flags.carray:
+        return array
     if not array.flags.aligned:
         return array.copy()
-    if array.flags.writeable:
-        return array
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
 def largest_magnitude(X: Points, owner: str | None = None) -> float:
     """Return the largest absolute value, or raise on NaN and infinity."""
-    values = X.data if sparse.issparse(X) else X.reshape(-1)
+    values = X.reshape(-1) if isinstance(X, np.ndarray) else X.data
     if tuning.finite_check(values.size) == "numpy":
-        largest = np.abs(values).max(initial=0)
+        largest = _largest(np.abs(values))
     else:
         bits, cost = values.view(f"i{values.itemsize}"), values.itemsize / 30
         peaks = map_chunks(partial(_largest_bits, bits), len(bits), cost, calls_blas=False)
@@ -157,13 +207,15 @@ def check_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_samples},).")
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = weights.sum()
-    if not np.isfinite(total):
-        raise ValueError("sample_weight contains NaN or infinity, or its sum overflows.")
-    if weights.min(initial=0) < 0:
-        raise ValueError("Negative values in sample_weight: weights must be >= 0.")
-    return for_kernels(weights)
+    weights = for_kernels(weights)
+    least = weights.item(weights.argmin()) if n_samples else 0
+    if not (least >= 0 and _largest(weights) * n_samples < 1e308):
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not np.isfinite(weights.sum()):
+                raise ValueError("sample_weight contains NaN or infinity, or its sum overflows.")
+        if least < 0:
+            raise ValueError("Negative values in sample_weight: weights must be >= 0.")
+    return weights
 
 
 def refuse_zero_weight() -> NoReturn:
@@ -180,6 +232,8 @@ def refuse_masked(values: Any, name: str) -> None:
 
 def refuse_non_numbers(values: Any, name: str = "X") -> None:
     """Refuse what conversion would misread, or would not name: a mask, dates or text columns."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return
     refuse_masked(values, name)
     if (columns := column_names(values)) is None:
         values = np.asarray(values) if isinstance(values, list | tuple) else values
@@ -208,6 +262,11 @@ def _refuse_type(subject: str, dtype: Any, entries: Any, *, is_column: bool = Fa
         )
     if is_column and (kind.startswith(_TEXT_TYPES) or any(issubclass(t, str) for t in types)):
         raise ValueError(f"{subject} holds {dtype}, not numbers: encode or drop it.")
+
+
+def _largest(values: np.ndarray) -> float:
+    """Return the maximum, or NaN if there is one. On a few values ``max`` takes longer."""
+    return values.item(values.argmax()) if values.size else 0.0
 
 
 def _is_arrow(X: Any) -> bool:
