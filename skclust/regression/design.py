@@ -81,6 +81,11 @@ def build_design(table: np.ndarray, n_features: int) -> np.ndarray:
     return design[:, :n_samples]
 
 
+def terms_of(variables: np.ndarray) -> np.ndarray:
+    """Return the terms of one ``u``, whose first entry is the constant's."""
+    return np.outer(variables, variables)[np.triu_indices(len(variables))]
+
+
 @cache
 def term_positions(n_features: int) -> np.ndarray:
     """Return the symmetric table whose entry ``[i, j]`` is the position of the term ``u_i u_j``."""

@@ -33,13 +33,14 @@ def add_rows(columns: np.ndarray, factor: np.ndarray, rss: np.ndarray, n_feature
     for start in range(0, columns.shape[1], step):
         stop_if_cancelled()
         some = np.ascontiguousarray(columns[:, start : start + step])
-        _add_rows(some, n_features, tile, factor, rss)
+        reflect_rows(some, n_features, tile, factor, rss)
 
 
 @kernel
-def _add_rows(
+def reflect_rows(
     columns: np.ndarray, n_features: int, tile: np.ndarray, factor: np.ndarray, rss: np.ndarray
 ) -> None:
+    """Do the work of `add_rows`, in a ``tile`` of ``TILE_ROWS`` for each column of the factor."""
     for start in range(0, columns.shape[1], TILE_ROWS):
         if n_features:
             write_design(columns, n_features, start, tile)

@@ -10,9 +10,11 @@ from skclust._core import tuning
 from skclust._core import vectors as simd
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel, subkernel
+from skclust._core.public import warn
 from skclust._core.threads import map_chunks
 from skclust._core.validation import for_kernels, refuse_zero_weight
 from skclust.regression.design import STEP, build_design, read_table, transposed
+from skclust.regression.estimability import Relations, standardise_rows
 from skclust.regression.scaling import pool, refuse_magnitudes, require_finite, standardise
 
 
@@ -31,19 +33,32 @@ def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Any) -> np.ndarray
     return means.T
 
 
-def means_and_leverages(scaling: np.ndarray, scaled: Any, root: np.ndarray, X: Any) -> np.ndarray:
-    """Return the fitted values, and last ``a^T (A^T W A)^+ a`` for each row's terms a."""
-    n_rows, n_features = X.shape
-    features, found = scaling[:n_features, None], np.empty(n_rows)
-    means = predict_means(scaling, scaled, X)
+def means_and_leverages(
+    scaling: np.ndarray, scaled: np.ndarray, relations: Relations, X: Any
+) -> np.ndarray:
+    """Return the fitted values, and last ``a^T (A^T W A)^+ a`` for each row's terms a.
+
+    That is NaN for a row that the design cannot estimate.
+    """
+    (n_rows, n_features), root = X.shape, relations.root
+    means, found = predict_means(scaling, scaled, X), np.empty(n_rows)
 
     def fill(start: int, stop: int) -> None:
-        table = read_table(Block(X), start, stop)
-        table[:-1] = (table[:-1] - features["center"]) * features["gain"]
-        whitened = root @ build_design(table, n_features)
-        np.einsum("ij,ij->j", whitened, whitened, out=found[start:stop])
+        table, leverages = read_table(Block(X), start, stop), found[start:stop]
+        table[:-1] = standardise_rows(scaling[:n_features], relations.epsilons, table[:-1])
+        design = build_design(table, n_features)
+        whitened = root @ design
+        np.einsum("ij,ij->j", whitened, whitened, out=leverages)
+        if len(relations.terms):
+            leverages[relations.broken_by(design, leverages).any(axis=0)] = np.nan
 
     _map_pieces(fill, n_rows, 2 * root.shape[1], root.shape[1] + root.size / 40)
+    if len(relations.terms) and (n_unknown := np.isnan(found).sum()):
+        warn(
+            f"The design cannot estimate {n_unknown:,} of {n_rows:,} rows, so their intervals and "
+            "standard errors are NaN. They have a value or a combination of values that the "
+            "training rows say nothing about, such as a third value of a two-level feature."
+        )
     return np.column_stack([means, found])
 
 

@@ -19,6 +19,7 @@ from skclust.regression.tsqr import Factor
 # repeated rows.
 RANK_TOLERANCE = 1e-12
 MAX_ROUNDING = 5e-3  # Of a feature's spread. Coarser values, such as float16 years, count as exact.
+ARITHMETIC_ERRORS = 16  # In epsilons: allows for some arithmetic before the data came here.
 EPSILON = float(np.finfo(np.float64).eps)
 _COARSE_TYPES = {  # As NumPy's codes, and as the names in frames and Arrow tables.
     **dict.fromkeys(["f", "float32", "float"], 2.0**-23),
@@ -41,24 +42,29 @@ def machine_epsilons(X: Any) -> np.ndarray:
 def lost_in_rounding(factor: Factor, epsilons: np.ndarray, first: int, q: np.ndarray) -> list[int]:
     """Return which rows count as zero. Each is a q of size 1, in the terms from ``first`` on."""
     doubtful = np.flatnonzero(~(np.linalg.norm(q, axis=1) < 0.5 / MAX_ROUNDING))
-    sizes = np.linalg.norm(_rounding_errors(factor, epsilons, first, q[doubtful]), axis=1)
+    sizes = np.linalg.norm(rounding_errors(factor, epsilons, first, q[doubtful]), axis=1)
     return doubtful[~(sizes < 1)].tolist()
 
 
 def independent_terms(factor: Factor, epsilons: np.ndarray, first: int) -> np.ndarray:
-    """Return the terms from ``first`` on that are no combination of earlier ones.
-
-    Each term is stacked on its rounding errors, and those columns are made orthonormal in order.
-    What is left of a dependent term then lies in the errors, and does not disturb later terms.
-    """
+    """Return the terms from ``first`` on that are no combination of earlier ones."""
     if factor.n_features == 1:  # The distinct values give the rank in exact arithmetic.
         *_, low, high, n_distinct = factor.scaling.item(0)
         is_zero_lost = first and n_distinct < 3 and 0 in (low, high)  # With no constant term.
         return np.arange(first, 3)[: int(n_distinct) - is_zero_lost]
-    terms = factor.matrix[:, first : factor.n_terms].T
-    errors = _rounding_errors(factor, epsilons, first, np.eye(len(terms)))
-    R, _ = triangularise(np.hstack([terms, errors]), len(terms))
-    return first + np.flatnonzero(np.square(solve_triangular(R, terms, "T")).sum(axis=1) > 0.5)
+    return independent_among(factor, epsilons, np.arange(first, factor.n_terms))
+
+
+def independent_among(factor: Factor, epsilons: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Return those of some terms, in any order, that are no combination of earlier ones.
+
+    Each term is stacked on its rounding errors, and those columns are made orthonormal in order.
+    What is left of a dependent term then lies in the errors, and does not disturb later terms.
+    """
+    columns = factor.matrix[:, terms].T
+    errors = rounding_errors(factor, epsilons, 0, np.eye(factor.n_terms)[terms])
+    R, _ = triangularise(np.hstack([columns, errors]), len(terms))
+    return terms[np.square(solve_triangular(R, columns, "T")).sum(axis=1) > 0.5]
 
 
 def warn_of_low_rank(factor: Factor, dropped: list[int], rank: int, names: np.ndarray) -> None:
@@ -77,7 +83,7 @@ def warn_of_low_rank(factor: Factor, dropped: list[int], rank: int, names: np.nd
         warn(f"{start}: terms linearly dependent on earlier ones get coefficient 0: {listed}.")
 
 
-def _rounding_errors(factor: Factor, epsilons: np.ndarray, first: int, q: np.ndarray) -> np.ndarray:
+def rounding_errors(factor: Factor, epsilons: np.ndarray, first: int, q: np.ndarray) -> np.ndarray:
     """Map each row q, linearly, to a vector as long as the change that rounding could make in q."""
     d, features = factor.n_features, factor.scaling[: factor.n_features]
     norms = np.linalg.norm(factor.matrix[:, first : factor.n_terms], axis=0).clip(1)
@@ -85,7 +91,7 @@ def _rounding_errors(factor: Factor, epsilons: np.ndarray, first: int, q: np.nda
     least = (features["high"] - features["low"]) / math.sqrt(2 * factor.n_rows)
     spreads = np.maximum(features["scale"], least)
     offsets = np.abs(features["center"]) / np.where(spreads > 0, spreads, np.inf)
-    errors = epsilons * (16 + 2 * offsets)  # Allows for some arithmetic before the data came here.
+    errors = epsilons * (ARITHMETIC_ERRORS + 2 * offsets)
     coarse = 1 + np.flatnonzero(errors > RANK_TOLERANCE / 10)
     # The derivative of q by a feature is a linear function, whose size the linear terms give.
     derivatives = q[:, term_positions(d)[coarse] - first] * (1 + np.eye(d + 1)[coarse])

@@ -21,16 +21,43 @@ SPLITTER = 2.0**27 + 1  # Cuts a float64 into two halves whose products are exac
 
 def refine(block: Block, factor: Factor, solution: Solution) -> None:
     """Improve the coefficients in place, if the block is small."""
-    n_rows, coefficients, scaling = block.X.shape[0], solution.coefficients, factor.scaling
-    if n_rows * coefficients.size > MAX_PRODUCTS:
-        return
-    gradient = np.zeros(coefficients.shape)
-    if _add_gradient(read_table(block, 0, n_rows), scaling, factor.weight, coefficients, gradient):
-        correction = gradient.dot(solution.root.T).dot(solution.root)
-        unscale(correction, scaling, factor.n_features, coefficients)
+    n_rows, coefficients = block.X.shape[0], solution.coefficients
+    if n_rows * coefficients.size <= MAX_PRODUCTS:
+        table, work = read_table(block, 0, n_rows), np.zeros((2, *coefficients.shape))
+        add_correction(table, factor.scaling, factor.weight, solution.root, work, coefficients)
 
 
 @kernel
+def add_correction(
+    table: np.ndarray,
+    scaling: np.ndarray,
+    total_weight: float,
+    root: np.ndarray,
+    zeros: np.ndarray,
+    coefficients: np.ndarray,
+) -> None:
+    """Add the fit to the residuals. ``zeros`` is room for two arrays like ``coefficients``."""
+    gradient, correction = zeros[0], zeros[1]
+    if not _add_gradient(table, scaling, total_weight, coefficients, gradient):
+        return
+    for target in range(len(coefficients)):
+        for row in range(len(root)):
+            along = dot(root[row], gradient[target])
+            for term in range(root.shape[1]):
+                correction[target, term] += along * root[row, term]
+    unscale(correction, scaling, len(scaling) - len(coefficients), coefficients)
+
+
+@subkernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Return the product of two short vectors."""
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
+@subkernel
 def _add_gradient(
     table: np.ndarray,
     scaling: np.ndarray,

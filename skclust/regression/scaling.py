@@ -30,7 +30,7 @@ def standardise(
         require_finite(table, n_features)  # NaN is an error even in a sample with no weight.
         table = table.compress(table[-1] > 0, axis=1)
     scaling = np.empty(len(table) - 1, SCALING)
-    weight = _standardise(table, centered, scaling) if table.size else 0.0
+    weight = standardise_in_place(table, centered, scaling) if table.size else 0.0
     if math.isnan(weight):
         require_finite(table, n_features)
         refuse_magnitudes()
@@ -38,7 +38,7 @@ def standardise(
 
 
 @kernel
-def _standardise(table: np.ndarray, centered: bool, scaling: np.ndarray) -> float:
+def standardise_in_place(table: np.ndarray, centered: bool, scaling: np.ndarray) -> float:
     """Return the total weight, or stop with NaN at a variable whose scaling is not finite."""
     weights = table[-1]
     sums = simd.splat(0.0, LANES)

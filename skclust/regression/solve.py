@@ -16,6 +16,7 @@ from skclust.regression.scaling import refuse_magnitudes, unscale
 from skclust.regression.tsqr import Factor
 
 MAX_SCALE = 1e153  # Above this, the coefficient of a square underflows.
+SAFE_SINGULAR_VALUE = 0.01  # Of standardised terms: far above any rounding.
 PENALTIES = np.logspace(5, -12, 171)  # Per observation. On standardised terms these serve all data.
 
 # The coefficients, with a row for each target, and a root of the pseudo-inverse of A^T A.
@@ -62,7 +63,7 @@ def truncated_svd(A: np.ndarray, lost: RankTest) -> tuple[np.ndarray, np.ndarray
     U, s, Vt, failed = linalg.lapack.dgesdd(A, 1, 0)
     if failed:  # Divide and conquer can fail to converge where QR iteration does not.
         U, s, Vt = linalg.svd(A, full_matrices=False, lapack_driver="gesvd")
-    if s[-1] > 0.01:  # Of standardised terms: far above any rounding.
+    if s[-1] > SAFE_SINGULAR_VALUE:
         return U, s, Vt
     rank = np.count_nonzero(s > EPSILON * max(s[0], 1))
     kept = np.delete(np.arange(rank), lost(Vt[:rank] / s[:rank, None]))
@@ -137,13 +138,13 @@ def _ridge(
 
 def _in_users_units(scaled: np.ndarray, factor: Factor) -> np.ndarray:
     coefficients = np.zeros(scaled.shape)
-    if not _unscale_all(scaled, factor.scaling, coefficients):
+    if not unscale_all(scaled, factor.scaling, coefficients):
         refuse_magnitudes()
     return coefficients
 
 
 @kernel
-def _unscale_all(scaled: np.ndarray, scaling: np.ndarray, coefficients: np.ndarray) -> bool:
+def unscale_all(scaled: np.ndarray, scaling: np.ndarray, coefficients: np.ndarray) -> bool:
     """Undo the scaling of features and targets, and say whether float64 holds the result."""
     n_features = len(scaling) - len(scaled)
     unscale(scaled, scaling, n_features, coefficients)

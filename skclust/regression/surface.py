@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skclust.regression.design import term_positions
+from skclust.regression.design import term_positions, terms_of
+from skclust.regression.inference import scaled_noise
+from skclust.regression.section import Section
+from skclust.regression.solve import Solution
 from skclust.regression.tsqr import Factor
 
 FLAT = 1e-7  # A standardised curvature below this fraction of the largest coefficient is zero.
@@ -13,7 +16,9 @@ FLAT = 1e-7  # A standardised curvature below this fraction of the largest coeff
 class StationaryPoint(NamedTuple):
     """What `QuadraticRegressor.stationary_point` returns.
 
-    With a two-dimensional y, each field gains a first axis for the targets.
+    `kind`, `inside`, `curvatures` and `axes` describe the free features: those that are not held.
+    There is one principal axis for each, less one for each equation that ties them. With a
+    two-dimensional y, each field gains a first axis for the targets.
 
     Attributes
     ----------
@@ -23,12 +28,20 @@ class StationaryPoint(NamedTuple):
         The prediction there.
     kind : {"minimum", "maximum", "saddle", "ridge"}
         A ridge has a direction with no curvature, along which it is level or rises for ever.
-    curvatures : ndarray of shape (n_features,)
+    curvatures : ndarray of shape (n_axes,)
         The second derivatives along the principal axes, ascending, in the units of the data.
-    axes : ndarray of shape (n_features, n_features)
+    axes : ndarray of shape (n_axes, n_free)
         Row ``i`` is the unit vector of ``curvatures[i]``.
     inside : bool
-        Whether each coordinate of `x` lies within that feature's training range.
+        Whether each free coordinate of `x` lies within that feature's training range.
+    x_stderr : ndarray of shape (n_features,)
+        The standard errors of `x`, by the delta method, and 0 for a held feature. They are only
+        accurate if every curvature is several standard errors from zero. NaN under a penalty, and
+        on a ridge.
+    curvature_stderr : ndarray of shape (n_axes,)
+        The standard errors of `curvatures`. NaN under a penalty.
+    free : ndarray of bool of shape (n_features,)
+        Which features are free.
 
     Examples
     --------
@@ -44,24 +57,73 @@ class StationaryPoint(NamedTuple):
     curvatures: np.ndarray
     axes: np.ndarray
     inside: Any
+    x_stderr: np.ndarray
+    curvature_stderr: np.ndarray
+    free: np.ndarray
 
 
-def analyse(factor: Factor, scaled: np.ndarray, target: int) -> StationaryPoint:
-    """Solve ``H u = -g`` in the standardised features, where nothing cancels."""
-    d, c = factor.n_features, scaled[target]
+def analyse(factor: Factor, solution: Solution, section: Section, target: int) -> StationaryPoint:
+    """Solve ``H u = -g`` on the section, in the standardised features, where nothing cancels."""
+    d, c = factor.n_features, solution.scaled[target]
     features, y = factor.scaling[:d], factor.scaling[d + target]
-    gradient, hessian = c[1 : d + 1], c[term_positions(d)[1:, 1:]] * (1 + np.eye(d))
-    values, vectors = np.linalg.eigh(hessian)
+    free: Any = section.directions.any(axis=1)
+    hessian = c[term_positions(d)[1:, 1:]] * (1 + np.eye(d))
+    basis = _orthonormal(section.directions)
+    values, vectors = np.linalg.eigh(basis.T @ hessian @ basis)
     curved = np.abs(values) > FLAT * np.abs(c[1:]).max()
-    u = -vectors[:, curved] @ (gradient @ vectors[:, curved] / values[curved])
-    x = features["center"] + features["scale"] * u
-    value = y["center"] + y["scale"] * (c[0] + gradient @ u / 2)
     signs = tuple(np.unique(np.sign(values) * curved))
     kind = {(1,): "minimum", (-1,): "maximum", (-1, 1): "saddle"}.get(signs, "ridge")
 
+    along = basis @ vectors[:, curved]
+    inverse = along / values[curved] @ along.T
+    start = section.origin - basis @ (section.origin @ basis)  # The nearest point to the centre.
+    u = start - inverse @ (c[1 : d + 1] + hessian @ start)
+    x = features["center"] + features["scale"] * u
+    x[list(section.held)] = list(section.held.values())
+    value = y["center"] + y["scale"] * (c @ terms_of(np.append(1, u)))
+    inside = np.all(((features["low"] <= x) & (x <= features["high"]))[free])
+
+    curvatures, axes = _principal_axes(hessian * y["scale"], features, section.directions)
+    x_errors = features["scale"] * _errors(solution, target, inverse @ _term_gradients(u))
+    x_errors[free] *= 1 if curved.all() else np.nan
+    squares = np.array([2 * terms_of(np.append(0, axis * features["gain"])) for axis in axes])
+    curvature_errors = y["scale"] * _errors(solution, target, squares)
+    return StationaryPoint(
+        x, value, kind, curvatures, axes[:, free], inside, x_errors, curvature_errors, free
+    )
+
+
+def _principal_axes(
+    hessian: np.ndarray, features: np.ndarray, directions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the curvatures and, in rows, their axes, in the features' own units."""
+    basis = _orthonormal(features["scale"][:, None] * directions)
+    steps = features["gain"][:, None] * basis
+    hessian = steps.T @ hessian @ steps
     # With its largest entries first, LAPACK keeps the small eigenvalues of unlike units.
-    hessian *= y["scale"] * np.outer(features["gain"], features["gain"])
     order = np.argsort(-np.abs(hessian).max(axis=0))
     curvatures, axes = np.linalg.eigh(hessian[order][:, order])
-    inside = np.all((features["low"] <= x) & (x <= features["high"]))
-    return StationaryPoint(x, value, kind, curvatures, axes[order.argsort()].T, inside)
+    return curvatures, (basis[:, order] @ axes).T
+
+
+def _orthonormal(directions: np.ndarray) -> np.ndarray:
+    """Return an orthonormal basis in which the rows of zeros stay exactly zero."""
+    basis, moving = np.zeros(directions.shape), directions.any(axis=1)
+    basis[moving] = np.linalg.qr(directions[moving]).Q
+    return basis
+
+
+def _term_gradients(u: np.ndarray) -> np.ndarray:
+    """Return the derivative of each term, with a row for each feature."""
+    d, positions = len(u), term_positions(len(u))
+    gradients = np.zeros((d, positions[-1, -1] + 1))
+    np.put_along_axis(gradients, positions[1:], np.append(1, u) * (1 + np.eye(d, d + 1, 1)), 1)
+    return gradients
+
+
+def _errors(solution: Solution, target: int, combinations: np.ndarray) -> np.ndarray:
+    """Return the standard error of each row's combination of the standardised coefficients."""
+    if solution.alpha:
+        return np.full(len(combinations), np.nan)
+    sizes = np.hypot.reduce(solution.root @ combinations.T, initial=0)
+    return sizes * scaled_noise(solution)[target] / solution.n_observations**0.5

@@ -253,7 +253,7 @@ def test_a_long_factorisation_returns_to_python_and_hears_of_an_interrupt(monkey
     monkeypatch.setattr(householder, "stop_if_cancelled", interrupt_the_third_call)
     model = QuadraticRegressor()
     with pytest.raises(KeyboardInterrupt):
-        model.fit(*make_data(500))
+        model.fit(*make_data(500, 4))
     assert not hasattr(model, "coef_")
 
 
