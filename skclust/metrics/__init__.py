@@ -9,9 +9,11 @@ from skclust.metrics._matching import (
 )
 from skclust.metrics._profile import cluster_profile
 from skclust.metrics._silhouette import silhouette_scorer
+from skclust.metrics._stability import cluster_stability
 
 __all__ = [
     "cluster_profile",
+    "cluster_stability",
     "cluster_to_class",
     "clustering_accuracy",
     "match_labels",

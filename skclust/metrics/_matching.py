@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from skclust._core.labels import encode_labels
 from skclust._core.memory import check_memory
 from skclust._core.public import public
-from skclust._core.validation import check_weights, refuse_zero_weight
+from skclust.metrics._rows import check_same_index, positive_weights
 
 
 @public
@@ -134,9 +134,9 @@ def _match(y_true: Any, labels: Any, sample_weight: Any = None, name: str = "y_t
         raise ValueError(
             f"Found inconsistent numbers of samples: {len(class_codes)} and {len(cluster_codes)}."
         )
-    weights = check_weights(sample_weight, len(class_codes))
-    if weights is not None and not weights.any():
-        refuse_zero_weight()
+    arguments = {name: y_true, "labels": labels, "sample_weight": sample_weight}
+    check_same_index(arguments, only_order=True)
+    weights = positive_weights(sample_weight, len(class_codes))
     n_classes, n_clusters = len(classes), len(clusters)
     check_memory(
         3 * 8 * n_classes * max(n_classes, n_clusters),

@@ -1,11 +1,13 @@
 """The mean silhouette, from strips of the distance matrix below its diagonal."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from skclust._core.distances import squared_distances
 from skclust._core.labels import encode_labels
@@ -13,6 +15,7 @@ from skclust._core.metric import directions
 from skclust._core.public import public
 from skclust._core.threads import map_tasks
 from skclust._core.validation import Points, as_points, check_values, is_dask
+from skclust.metrics._rows import positive_weights
 
 MAX_ROWS = 5000  # The mean of this many silhouettes has a standard error below 0.01.
 STRIP_WIDTH = 384  # Wide enough for GEMM to reach its speed.
@@ -20,10 +23,11 @@ _ROUNDING = 1e-12  # Of the cosine distance between parallel rows.
 
 
 @public
-def silhouette_scorer(estimator: Any, X: Any, y: Any = None) -> float:
+def silhouette_scorer(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
     """Score a fitted clusterer by the mean silhouette of its predictions. Pass as ``scoring=``.
 
-    k-means' own score always rises with `n_clusters`, so a search cannot choose the count by it.
+    A row's silhouette compares its mean distance to its own cluster with that to the next nearest.
+    Use this to search over k-means' `n_clusters`, whose own score rises with every added centre.
 
     Parameters
     ----------
@@ -34,6 +38,10 @@ def silhouette_scorer(estimator: Any, X: Any, y: Any = None) -> float:
         The rows. Above 5,000, a fixed random sample of them is measured.
     y : None
         Ignored.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How many rows each row counts for. Weights that average under 1 are scaled up to that mean.
+        Under metadata routing the scorer requests them. For a scorer that does not, use the result
+        of ``silhouette_scorer.set_score_request(sample_weight=False)``.
 
     Returns
     -------
@@ -61,38 +69,90 @@ def silhouette_scorer(estimator: Any, X: Any, y: Any = None) -> float:
             "silhouette_scorer needs points, but the estimator's input is precomputed."
         )
     _, codes = encode_labels(estimator.predict(X), "The predicted labels")
-    return _sampled_silhouette(X, codes, cosine=metric == "cosine")
+    weights = positive_weights(sample_weight, len(codes))
+    return _sampled_silhouette(X, codes, weights, cosine=metric == "cosine")
 
 
-def _sampled_silhouette(X: Any, labels: np.ndarray, *, cosine: bool) -> float:
+def _routing(sample_weight: bool | str | None) -> MetadataRequest:
+    request: Any = MetadataRequest(owner="silhouette_scorer")
+    request.score.add_request(param="sample_weight", alias=sample_weight)
+    return request
+
+
+def _with_request(*, sample_weight: bool | str | None) -> Any:
+    """Return a new scorer. Changing the shared function would change every other search."""
+    scorer = partial(silhouette_scorer)
+    vars(scorer).update(get_metadata_routing=partial(_routing, sample_weight))
+    return scorer
+
+
+vars(silhouette_scorer).update(
+    get_metadata_routing=partial(_routing, True), set_score_request=_with_request
+)
+
+
+def _sampled_silhouette(
+    X: Any, labels: np.ndarray, weights: np.ndarray | None, *, cosine: bool
+) -> float:
     """Return the mean silhouette of labels numbered from 0, or -1 if there is one cluster."""
-    if not labels.any():
+    if weights is None:
+        rows = _sample(labels)
+        masses = selves = np.ones(len(rows))
+    else:
+        rows, masses, selves = _weighted_sample(labels, weights)
+    starts = np.flatnonzero(np.diff(labels[rows], prepend=-1))
+    if len(starts) == 1:
         return -1.0
-    rows = _sample(labels)
     points = _read_rows(X, rows)
     check_values(points, None, fitting=True)
 
-    starts = np.flatnonzero(np.diff(labels[rows], prepend=-1))
-    sizes = np.diff(starts, append=len(rows))
-    sums = (_cosine_sums if cosine else _euclidean_sums)(points, starts)
-    own = np.arange(len(rows)), np.repeat(np.arange(len(sizes)), sizes)
-    n_others = sizes[own[1]] - 1
-    within = sums[own] / np.maximum(n_others, 1)
+    sizes = np.add.reduceat(masses, starts)
+    if cosine:
+        sums = _cosine_sums(points, starts, masses)
+    else:
+        sums = _euclidean_sums(points, starts, None if weights is None else masses)
+    own = np.arange(len(rows)), np.repeat(np.arange(len(sizes)), np.diff(starts, append=len(rows)))
+    others = sizes[own[1]] - selves
+    within = sums[own] / np.where(others > 0, others, 1)
     sums[own] = np.inf
     nearest = (sums / sizes).min(axis=1)
     larger = np.maximum(within, nearest)
-    defined = (n_others > 0) & (larger > 0)  # By convention the others are 0.
-    return float(np.sum((nearest - within)[defined] / larger[defined]) / len(rows))
+    defined = (others > 0) & (larger > 0)  # By convention the others are 0.
+    return float(masses[defined] @ ((nearest - within)[defined] / larger[defined]) / masses.sum())
 
 
 def _sample(labels: np.ndarray) -> np.ndarray:
     """Return rows sorted by label: the same draw for every model, and one of each cluster."""
     rows = np.arange(len(labels))
     if len(labels) > MAX_ROWS:
-        any_member = np.empty(labels.max() + 1, np.intp)
-        any_member[labels] = rows
         rows = np.random.default_rng(0).choice(len(labels), MAX_ROWS, replace=False)
-        rows = np.append(rows, np.delete(any_member, labels[rows])[:MAX_ROWS])
+    return _with_every_cluster(rows, labels)
+
+
+def _weighted_sample(labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return rows sorted by label, the weight that each stands for, and the part that is itself.
+
+    Priority sampling (Duffield, Lund and Thorup, J. ACM 54, 2007) misses no heavy row.
+    """
+    one_row = min(1, weights[weights > 0].mean()) / weights.max()
+    weights = weights / weights.max()
+    candidates = np.flatnonzero(weights)
+    rows, least = np.arange(len(candidates)), 0.0
+    if len(rows) > MAX_ROWS:
+        priorities = weights[candidates] / (1 - np.random.default_rng(0).random(len(rows)))
+        order = np.argpartition(-priorities, MAX_ROWS)
+        rows, least = order[:MAX_ROWS], priorities[order[MAX_ROWS]]
+    rows = candidates[_with_every_cluster(rows, labels[candidates])]
+    masses = np.maximum(weights[rows], least)
+    return rows, masses, masses * np.minimum(one_row / weights[rows], 1)
+
+
+def _with_every_cluster(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Add a member of each cluster that a sample missed, and sort by label."""
+    any_member = np.full(labels.max() + 1, -1)
+    any_member[labels] = np.arange(len(labels))
+    any_member[labels[rows]] = -1
+    rows = np.append(rows, any_member[any_member >= 0][:MAX_ROWS])
     return rows[labels[rows].argsort(kind="stable")]
 
 
@@ -105,7 +165,7 @@ def _read_rows(X: Any, rows: np.ndarray) -> Points:
     return as_points(np.asarray(X[rows])) if isinstance(X, np.memmap) else as_points(X)[rows]
 
 
-def _euclidean_sums(X: Points, starts: np.ndarray) -> np.ndarray:
+def _euclidean_sums(X: Points, starts: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Return each row's summed distance to each cluster, for clusters that begin at ``starts``."""
     n_rows = X.shape[0]
     sums = np.zeros((n_rows, len(starts)))
@@ -113,13 +173,16 @@ def _euclidean_sums(X: Points, starts: np.ndarray) -> np.ndarray:
     def add_strip(first: int) -> tuple[slice, int, np.ndarray]:
         """Measure from some rows to themselves and all later ones, and use each distance twice."""
         stop = min(first + STRIP_WIDTH, n_rows)
-        strip = _strip(X[first:], stop - first)
+        down = _strip(X[first:], stop - first)
+        across = down[stop - first :]
+        if weights is not None:
+            down, across = down * weights[first:, None], across * weights[first:stop]
         cluster = int(starts.searchsorted(first, "right")) - 1
         edges = np.maximum(starts[cluster:] - first, 0)
-        for position, part in enumerate(np.split(strip, edges[1:]), cluster):
+        for position, part in enumerate(np.split(down, edges[1:]), cluster):
             sums[first:stop, position] = part.sum(axis=0, dtype=np.float64)
         inside = edges[edges < stop - first]
-        later = np.add.reduceat(strip[stop - first :], inside, axis=1, dtype=np.float64)
+        later = np.add.reduceat(across, inside, axis=1, dtype=np.float64)
         return slice(stop, None), cluster, later
 
     for rows, cluster, later in map_tasks(add_strip, range(0, n_rows, STRIP_WIDTH)):
@@ -137,11 +200,12 @@ def _strip(X: Points, width: int) -> np.ndarray:
     return strip
 
 
-def _cosine_sums(X: Points, starts: np.ndarray) -> np.ndarray:
+def _cosine_sums(X: Points, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Cosine distance is linear in unit rows, so each cluster's sum of them is enough."""
     n_rows, edges = X.shape[0], np.append(starts, X.shape[0])
     units = directions(X.astype(np.float64, copy=False))
-    members = sparse.csr_array((np.ones(n_rows), np.arange(n_rows), edges))
+    members = sparse.csr_array((weights, np.arange(n_rows), edges))
     similarities = units @ (members @ units).T
-    sums = np.diff(edges) - (similarities.toarray() if sparse.issparse(X) else similarities)
-    return np.where(sums > _ROUNDING * np.diff(edges), sums, 0)
+    sizes = np.add.reduceat(weights, starts)
+    sums = sizes - (similarities.toarray() if sparse.issparse(X) else similarities)
+    return np.where(sums > _ROUNDING * sizes, sums, 0)

@@ -1,3 +1,4 @@
+import pickle
 from itertools import permutations
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris, make_blobs
@@ -20,7 +22,6 @@ from sklearn.preprocessing import StandardScaler
 from skclust import LloydKMeans
 from skclust.metrics import (
     _silhouette,
-    cluster_profile,
     cluster_to_class,
     clustering_accuracy,
     match_labels,
@@ -216,42 +217,47 @@ def test_match_labels_renames_and_keeps_the_partition(reference, labels, expecte
     assert match_labels(reference, labels).tolist() == expected
 
 
-@pytest.mark.parametrize("wrap", [np.array, sparse.csr_matrix, lambda X: X + 2.0**30, np.float32])
-def test_cluster_profile_equals_a_groupby(wrap):
-    rng = np.random.default_rng(0)
-    X, labels = rng.integers(0, 4, (60, 3)).astype(float), rng.choice(["b", "a", "c"], 60)
-    X[::7, 1], X[:, 2] = np.nan, 0.1
-    given = wrap(X)
-    frame = pd.DataFrame(given.toarray() if sparse.issparse(given) else given, dtype=float)
-    profile, groups = cluster_profile(given, labels), frame.groupby(labels)
-    assert profile.cluster.tolist() == ["a", "b", "c"]
-    assert profile.size.tolist() == groups.size().tolist()
-    assert np.allclose(profile.mean, groups.mean(), rtol=1e-12)
-    z = ((groups.mean() - frame.mean()) / frame.std(ddof=0)).to_numpy() * [1, 1, 0]
-    assert np.allclose(profile.z, np.nan_to_num(z), atol=1e-6)
-    assert np.isnan(given[0, 1])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+def test_whole_weights_give_the_silhouette_of_repeated_rows(metric, wrap):
+    X, _ = make_blobs(500, 3, centers=4, cluster_std=3, random_state=0)
+    weights = np.random.default_rng(0).integers(4, size=500)
+    model, repeated = LloydKMeans(4, metric=metric, random_state=0).fit(X), X.repeat(weights, 0)
+    expected = silhouette_score(repeated, model.predict(repeated), metric=metric)
+    assert silhouette_scorer(model, wrap(X), sample_weight=weights) == pytest.approx(expected)
+    tiny = silhouette_scorer(model, X, sample_weight=np.full(500, 1e-300))
+    assert tiny == pytest.approx(silhouette_scorer(model, X))
+    assert silhouette_scorer(model, X, sample_weight=model.labels_ == 1) == -1
 
 
-def test_cluster_profile_returns_the_kind_of_frame_that_it_is_given():
-    columns, labels = {"size": [1, None, 3, 5], "paid": [True, True, False, True]}, [4, 4, 2, 2]
-    mixed = pd.DataFrame(columns).convert_dtypes().assign(city=["x", "y", "y", "y"])
-    profile = cluster_profile(mixed, labels)
-    assert profile["size"].to_dict() == {2: 2, 4: 2}
-    assert profile["mean"].loc[4].to_dict() == {"size": 1, "paid": 1, "city=x": 0.5, "city=y": 0.5}
-    for frame in pl.DataFrame(columns), pa.table(columns):
-        found = cluster_profile(frame, labels)
-        assert type(found) is type(frame)
-        assert np.allclose(found["z size"], profile["z"]["size"])
+def test_a_sampled_silhouette_keeps_the_heavy_rows(monkeypatch):
+    X, _ = make_blobs(3000, 2, centers=3, cluster_std=2, random_state=0)
+    weights = np.random.default_rng(0).lognormal(0, 3, 3000)
+    model = LloydKMeans(3, random_state=0).fit(X)
+    expected = silhouette_scorer(model, X, sample_weight=weights)
+    monkeypatch.setattr(_silhouette, "MAX_ROWS", 500)
+    assert silhouette_scorer(model, X, sample_weight=weights) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("X", "cause"),
-    [
-        ([[1]], "1 rows, but labels has 2"),
-        ([[1], [np.inf]], "infinity"),
-        (pd.DataFrame({"day": pd.date_range("2020", periods=2)}), "'day' of X holds dates"),
-    ],
-)
-def test_cluster_profile_names_bad_input(X, cause):
-    with pytest.raises(ValueError, match=cause):
-        cluster_profile(X, [0, 1])
+@pytest.mark.parametrize("route", ["off", "default", True, False])
+def test_a_search_passes_weights_to_the_silhouette(route):
+    X, weights = load_iris().data[::-1], np.random.default_rng(0).lognormal(size=150)
+    train, test = np.arange(150).reshape(-1, 2).T
+    model, scorer = LloydKMeans(3, random_state=0), silhouette_scorer
+    with config_context(enable_metadata_routing=route != "off"):
+        if route != "off":
+            model.set_fit_request(sample_weight=True)
+        if isinstance(route, bool):
+            scorer = scorer.set_score_request(sample_weight=route)
+        search = GridSearchCV(model, {}, scoring=scorer, cv=[(train, test)])
+        search = pickle.loads(pickle.dumps(search)).fit(X, sample_weight=weights)
+    model.fit(X[train], sample_weight=weights[train])
+    expected = silhouette_scorer(model, X[test], sample_weight=weights[test] if route else None)
+    assert search.best_score_ == expected
+
+
+def test_series_in_another_order_are_not_matched_by_position():
+    classes = pd.Series([0, 0, 1, 2])
+    with pytest.raises(ValueError, match="different indexes"):
+        clustering_accuracy(classes, classes[::-1])
+    assert clustering_accuracy(classes.set_axis([7, 8, 9, 0]), classes) == 1
