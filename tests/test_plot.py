@@ -6,13 +6,17 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 import xarray as xr
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -62,6 +66,53 @@ def test_clusters_draws_each_point_with_its_group(ax, wrap):
     assert np.array_equal(ax.collections[1].get_offsets(), POINTS[3:])
     assert ax.lines[0].get_xydata().tolist() == [[0, 1], [4, 5]]
     assert legend_of(ax) == ["cluster 0", "cluster 1", "centres"]
+
+
+def drawn_points(ax):
+    """Return the scatter plot's points, and the number of the group that each was drawn in."""
+    parts = [np.asarray(dots.get_offsets()) for dots in ax.collections]
+    return np.vstack(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+
+
+def separation(points, groups):
+    return NearestCentroid().fit(points, groups).score(points, groups)
+
+
+@pytest.mark.parametrize("wrap", [np.array, sparse.csr_matrix, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(("n_features", "n_clusters"), [(4, 2), (30, 4), (1100, 3)])
+def test_wide_data_is_drawn_where_its_clusters_part(ax, wrap, n_features, n_clusters):
+    labels = np.arange(300) % n_clusters
+    X = np.random.default_rng(0).normal(size=(300, n_features))
+    X[:, -2:] += 12 * np.column_stack([labels % 2, labels // 2])
+    X[:, 0], X[:, 1] = 0.1, X[:, 1] * 50
+    centers = [X[labels == label].mean(axis=0) for label in range(n_clusters)]
+    plot.clusters(wrap(X), labels, centers=centers, ax=ax)
+    points, groups = drawn_points(ax)
+    assert separation(points, groups) == 1
+    assert points.std(axis=0).min() > 0.1
+    assert np.allclose(ax.lines[0].get_xydata(), NearestCentroid().fit(points, groups).centroids_)
+    assert f"projection of {n_features:,} features" in ax.get_xlabel()
+
+
+def test_the_projection_shows_more_than_principal_components(ax):
+    X, y = load_digits(return_X_y=True)
+    plot.clusters(X, y, ax=ax)
+    assert separation(*drawn_points(ax)) > separation(PCA(2).fit_transform(X), y) + 0.05
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [[0] * 5, range(5), np.eye(4)[[0, 0, 3, 3, 3]]])
+@pytest.mark.parametrize("X", [np.ones((5, 4)), np.eye(5), sparse.csr_array((5, 9))])
+def test_degenerate_wide_data_is_drawn(ax, X, labels):
+    assert np.isfinite(drawn_points(plot.clusters(X, labels, ax=ax))[0]).sum() == 10
+
+
+def test_too_many_clusters_for_a_legend_are_numbered_in_place(ax):
+    X, y = make_blobs(400, centers=20, cluster_std=0.1, random_state=0)
+    plot.clusters(X, 2 * y, ax=ax)
+    assert ax.get_legend() is None
+    assert [text.get_text() for text in ax.texts] == [str(2 * label) for label in range(20)]
+    assert all(list(text.get_position()) in X[y == at].tolist() for at, text in enumerate(ax.texts))
 
 
 def test_memberships_blend_the_colours(ax):
@@ -173,6 +224,62 @@ def test_with_other_features_exact_points_lie_on_the_curve(ax, frame):
     assert np.allclose(ax.collections[0].get_offsets()[:, 1], b**2 + 3 * a.mean())
 
 
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("draw", [plot.quadratic_fit, plot.response_surface])
+def test_a_search_around_nested_pipelines_is_drawn_as_its_best_model(ax, draw, routing):
+    X = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (40, 2)), columns=["a", "b"])
+    y = np.cos(X["a"] / 2 - 2) - (X["b"] - 5) ** 2
+    expected = draw(QuadraticRegressor().fit(X, y), X, y, ax=Figure().subplots())
+    with sklearn.config_context(enable_metadata_routing=routing):
+        inner = make_pipeline(StandardScaler(with_std=False), QuadraticRegressor())
+        search = GridSearchCV(make_pipeline(StandardScaler(), inner), {}, cv=2).fit(X, y)
+        draw(search, X, y, ax=ax)
+    assert legend_of(ax) == legend_of(expected)
+    assert np.allclose(ax.dataLim, expected.dataLim)
+
+
+@pytest.mark.filterwarnings("ignore:The design has rank", "error:The design cannot")
+def test_flags_are_held_at_values_that_occur():
+    rng = np.random.default_rng(0)
+    levels, (a, b) = rng.choice(3, 90, p=[0.2, 0.5, 0.3]), rng.uniform(-1, 1, (2, 90))
+    X, y = np.column_stack([np.eye(3)[levels], a, b]), 4 + levels - (a - 0.3) ** 2 - b**2
+    model, (left, right) = QuadraticRegressor().fit(X, y), Figure().subplots(1, 2)
+    grid, curve = plot.quadratic_fit(model, X, y, feature=3, ax=left).lines[0].get_data()
+    assert np.allclose(curve, 5 - (grid - 0.3) ** 2 - b.mean() ** 2)
+    assert legend_of(left)[-1] == "95% prediction interval"
+    plot.response_surface(model, X, y, ax=right)
+    assert np.allclose(right.lines[0].get_xydata(), [[0.3, 0]])
+    assert right.collections[0].zmax == pytest.approx(5, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The design has rank", "error:The design cannot")
+def test_a_mixture_is_drawn_on_its_plane(ax):
+    X = np.random.default_rng(0).dirichlet([2, 2, 2], 40)[:, ::-1]
+    model = QuadraticRegressor().fit(X, y := np.sin(3 * X[:, 2]) + X[:, 0] ** 2)
+    assert "95% prediction interval" in legend_of(plot.quadratic_fit(model, X, y, ax=ax))
+
+
+def test_a_curve_between_two_levels_is_dotted(ax):
+    X, y = np.array([[0], [0], [1], [1]]), [0, 1, 5, 6]
+    with pytest.warns(UserWarning, match="cannot estimate"):
+        plot.quadratic_fit(QuadraticRegressor().fit(X, y), X, y, ax=ax)
+    assert (ax.lines[0].get_linestyle(), len(ax.collections)) == (":", 1)
+
+
+def test_cluster_count_marks_the_levels_and_crops_a_long_fall(ax):
+    model = Peaked().fit(POINTS)
+    model.cluster_counts_, model.n_clusters_, model.levels_ = (
+        np.arange(1, 99),
+        4,
+        np.array([2, 4, 7]),
+    )
+    model.cluster_count_scores_ = np.r_[-np.inf, -np.abs(np.arange(2, 99) - 4.0)]
+    plot.cluster_count(model, ax=ax)
+    assert [line.get_xdata()[0] for line in ax.lines[1:]] == [4, 2, 7]
+    assert legend_of(ax) == ["chosen: 4", "other levels: 2, 7"]
+    assert -20 < ax.get_ylim()[0] < -3 < 0 < ax.get_ylim()[1]
+
+
 def test_cluster_count_draws_the_curve_and_the_choice(ax, three_blobs):
     model = LloydKMeans("auto", random_state=0).fit(three_blobs[0])
     curve, choice = plot.cluster_count(model, ax=ax).lines
@@ -193,6 +300,14 @@ def test_a_small_dendrogram_shows_every_merge_and_the_cut(ax):
     assert [line.get_ydata()[-1] for line in links[::2]] == [1, 2, 2.5, 7]
     assert len({line.get_color() for line in links}) == 2
     assert 2.5 < cut.get_ydata()[0] < 7
+
+
+def test_a_dendrogram_takes_names_by_position(ax):
+    model = SingleLinkage(2).fit([[0], [10], [1], [3]])
+    plot.dendrogram(model, names=pd.Series(["a", r"$\no$", "c", "d"], [3, 2, 1, 0]), ax=ax)
+    assert ticks_of(ax) == ["a", "c", "d", r"$\no$"]
+    with pytest.raises(ValueError, match="4 rows, but names has 3"):
+        plot.dendrogram(model, names="abc")
 
 
 def test_a_large_dendrogram_keeps_the_split_that_outliers_would_hide(ax):

@@ -64,6 +64,8 @@ def eigenvalue_gap(model: Any, *, n_clusters: int | None = None, ax: Axes | None
 def cluster_count(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the score of each number of clusters that was tried, and mark the one chosen.
 
+    The model's ``levels_`` are marked too, if it has them. Scores far below the peak are cut off.
+
     Parameters
     ----------
     model : clusterer fitted with ``n_clusters="auto"``, or a Pipeline or search around one
@@ -87,12 +89,26 @@ def cluster_count(model: Any, *, ax: Axes | None = None) -> Axes:
     model = fitted_model(model, "cluster_counts_", " Fit it with n_clusters='auto'.")
     ax = labelled_axes(ax, "number of clusters", "score (higher is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.plot(model.cluster_counts_, model.cluster_count_scores_, markersize=4, **style_of(0))
-    if max(model.cluster_counts_) > 30:
+    counts, scores = np.asarray(model.cluster_counts_), np.asarray(model.cluster_count_scores_)
+    ax.plot(counts, scores, markersize=4, **style_of(0))
+    if counts.max() > 30:
         _use_log_axis(ax)
-    chosen = ax.axvline(model.n_clusters_, color=GREY, linestyle="--")
-    add_legend(ax, {f"chosen: {model.n_clusters_}": chosen}, loc="best")
+    entries = {f"chosen: {model.n_clusters_}": ax.axvline(model.n_clusters_, color=GREY, ls="--")}
+    levels = [int(level) for level in getattr(model, "levels_", ()) if level != model.n_clusters_]
+    for level in levels:
+        name = "other levels: " + ", ".join(map(str, levels))
+        entries[name] = ax.axvline(level, color=COLORS[1], linestyle=":")
+    _crop_tail(ax, counts, scores, max([model.n_clusters_, *levels]))
+    add_legend(ax, entries, loc="best")
     return ax
+
+
+def _crop_tail(ax: Axes, counts: np.ndarray, scores: np.ndarray, last_marked: int) -> None:
+    """Let the scores of far too many clusters fall off the figure, or they flatten the peak."""
+    counts, scores = counts[np.isfinite(scores)], scores[np.isfinite(scores)]
+    near = scores[counts <= 1.5 * last_marked + 2]
+    if len(near) and 0 < (height := scores.max() - near.min()) < np.ptp(scores) / 2:
+        ax.set_ylim(near.min() - height / 2, scores.max() + height / 8)
 
 
 class _Trial(NamedTuple):

@@ -44,10 +44,19 @@ def read_column(table: Any, position: int, kind: str = "feature") -> tuple[str, 
     return name, read_array(values, name, ensure_2d=False, dtype=np.float64).ravel()
 
 
-def fitted_model(model: Any, attribute: str, advice: str = "") -> Any:
-    """Return the estimator that has ``attribute``, from inside any searches and Pipelines."""
+def unwrap(model: Any) -> tuple[list[Pipeline], Any]:
+    """Return the transforms and the final estimator inside any searches and Pipelines."""
+    transforms = []
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        if isinstance(model, Pipeline):
+            transforms += [model[:-1]] if len(model) > 1 else []
         model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    return transforms, model
+
+
+def fitted_model(model: Any, attribute: str, advice: str = "") -> Any:
+    """Return the final estimator, which must have ``attribute``."""
+    _, model = unwrap(model)
     check_is_fitted(model)
     if not hasattr(model, attribute):
         raise ValueError(f"This figure draws {attribute}, and {model!r} has none.{advice}")

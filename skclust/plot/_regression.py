@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import linalg
 from scipy.special import stdtrit
-from sklearn.pipeline import Pipeline
 
+from skclust._core.distinct import distinct_rows
 from skclust._core.parameters import check_number
 from skclust._core.public import public
 from skclust._core.validation import column_names
-from skclust.plot._inputs import as_table, fitted_model, position_of, read_column
+from skclust.plot._inputs import as_table, fitted_model, position_of, read_column, unwrap
 from skclust.plot._style import COLORS, LITERAL, add_legend, labelled_axes
 
 CURVE_POINTS, SURFACE_POINTS = 200, 80
+TIED = 1e-5  # A combination of standardised columns that varies less than this is constant.
 
 
 @public
@@ -30,12 +32,13 @@ def quadratic_fit(
 ) -> Axes:
     """Draw the data, the fitted quadratic, and the band where new observations should fall.
 
-    With several features, the curve holds the others at their means, and each point is drawn at
-    its residual from the curve.
+    With several features, the curve holds the others at their means or, for those with only two
+    values, at their commonest combination. Each point is then drawn at its residual from the curve.
+    A curve that the design cannot estimate is dotted, and has no band.
 
     Parameters
     ----------
-    model : fitted QuadraticRegressor, or a Pipeline that ends in one
+    model : fitted QuadraticRegressor, or a Pipeline or search around one
         The fit.
     X : array-like or data frame of shape (n_samples, n_features)
         The features.
@@ -62,27 +65,31 @@ def quadratic_fit(
     """
     n_std = None if n_std is None else check_number(n_std, "n_std", positive=True)
     regressor, table = fitted_model(model, "df_resid_"), as_table(X)
-    position = position_of(table, feature)
-    x_name, x = read_column(table, position)
+    position, (names, rows) = position_of(table, feature), _read_features(table)
+    x = rows[:, position]
     y_name, y, target = _read_target(y, target, len(x))
-    means = [read_column(table, at)[1].mean() for at in range(table.shape[1])]
-    grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
-    curve = _section(table, means, {position: grid})
-    mean = _column(model.predict(curve), target)
-    if table.shape[1] > 1:
-        shift = model.predict(_section(table, means, {position: x})) - model.predict(table)
-        y, y_name = y + _column(shift, target), f"{y_name}, other features at means"
+    grid, held = np.linspace(x.min(), x.max(), CURVE_POINTS), _typical_row(rows, position)
+    curve = _transform(model, _like(table, _section(rows, held, {position: grid})))
+    mean = _column(regressor.predict(curve), target)
+    if len(names) > 1:
+        moved = _like(table, _section(rows, held, {position: x}))
+        y = y + _column(model.predict(moved) - model.predict(table), target)
+        y_name += ", other features held"
 
-    ax = labelled_axes(ax, x_name, y_name)
+    ax = labelled_axes(ax, names[position], y_name)
     entries: dict[str, Any] = {}
     entries["data"] = ax.scatter(x, y, s=14, color=COLORS[0], linewidths=0, zorder=2)
     (entries["fit"],) = ax.plot(grid, mean, color=COLORS[1], linewidth=2, zorder=3)
     if regressor.df_resid_ and not regressor.alpha_:
-        std = _column(model.predict(curve, return_std=True)[1], target)
-        reach = std * (n_std or stdtrit(regressor.df_resid_, 0.975))
-        name = f"±{n_std:g} standard deviations" if n_std else "95% prediction interval"
-        edges = mean - reach, mean + reach
-        entries[name] = ax.fill_between(grid, *edges, color=COLORS[1], alpha=0.2, linewidth=0)
+        std = _column(regressor.predict(curve, return_std=True)[1], target)
+        if np.isnan(std).any():
+            entries["fit, which the design cannot estimate"] = entries.pop("fit")
+            ax.lines[-1].set_linestyle(":")
+        else:
+            reach = std * (n_std or stdtrit(regressor.df_resid_, 0.975))
+            name = f"±{n_std:g} standard deviations" if n_std else "95% prediction interval"
+            edges = mean - reach, mean + reach
+            entries[name] = ax.fill_between(grid, *edges, color=COLORS[1], alpha=0.2, linewidth=0)
     add_legend(ax, entries, loc="best")
     return ax
 
@@ -101,14 +108,14 @@ def response_surface(
 
     Parameters
     ----------
-    model : fitted QuadraticRegressor, or a Pipeline that ends in one
+    model : fitted QuadraticRegressor, or a Pipeline or search around one
         The fit. A Pipeline's other steps need ``inverse_transform``.
     X : array-like or data frame of shape (n_samples, n_features)
         The features. A stationary point far beyond them is named in the legend, but not drawn.
     y : array-like of shape (n_samples,) or (n_samples, n_targets)
         The targets, which colour the points on the contours' scale.
     features : two column positions or names, default=None
-        What to draw; by default the first two columns.
+        What to draw; by default the first two columns that have more than two values.
     target : int or str, default=0
         The column of `y` to draw.
     ax : matplotlib Axes, default=None
@@ -128,24 +135,26 @@ def response_surface(
     'maximum: 9 at (1, 1.5)'
     """
     point, table = fitted_model(model, "stationary_point").stationary_point(), as_table(X)
-    chosen = (0, 1) if features is None else features
-    positions = [position_of(table, feature) for feature in chosen]
+    (transforms, _), (names, rows) = unwrap(model), _read_features(table)
+    if features is None:
+        features = np.argsort(_is_discrete(rows), kind="stable")[:2].tolist()
+    positions = [position_of(table, feature) for feature in features]
     if len(positions) != 2 or positions[0] == positions[1]:
         raise ValueError(f"A surface needs two different features, got {features!r}.")
-    (a_name, a), (b_name, b) = (read_column(table, position) for position in positions)
+    a, b = rows[:, positions].T
     y_name, y, target = _read_target(y, target, len(a))
     held = np.atleast_2d(point.x)[[target]]
-    if isinstance(model := getattr(model, "best_estimator_", model), Pipeline) and len(model) > 1:
-        held = np.asarray(model[:-1].inverse_transform(held))
+    for steps in reversed(transforms):
+        held = np.asarray(steps.inverse_transform(held))
     mark, low, high = held[0, positions], np.min([a, b], axis=1), np.max([a, b], axis=1)
     if is_near := np.all((2 * low - high <= mark) & (mark <= 2 * high - low)):
         low, high = np.minimum(low, mark), np.maximum(high, mark)
-    margin = (high - low) / 20
+    margin = np.where(high > low, high - low, 1) / 20
     grid = np.meshgrid(*np.linspace(low - margin, high + margin, SURFACE_POINTS).T)
-    rows = _section(table, held[0], dict(zip(positions, map(np.ravel, grid))))
-    heights = _column(model.predict(rows), target).reshape(grid[0].shape)
+    surface = _section(rows, held[0], dict(zip(positions, map(np.ravel, grid))))
+    heights = _column(model.predict(_like(table, surface)), target).reshape(grid[0].shape)
 
-    ax = labelled_axes(ax, a_name, b_name)
+    ax = labelled_axes(ax, names[positions[0]], names[positions[1]])
     contours: Any = ax.contourf(*grid, heights, levels=14)
     ax.figure.colorbar(contours, ax=ax).set_label(y_name, **LITERAL)
     edge = min(0.8, 200 / len(y))
@@ -153,7 +162,16 @@ def response_surface(
     (star,) = ax.plot(*(mark if is_near else ([], [])), "*", color=COLORS[1], mec="white", ms=16)
     kind, value = np.ravel(point.kind)[target], np.ravel(point.value)[target]
     name = f"{kind}: {value:.4g} at ({mark[0]:.6g}, {mark[1]:.6g})"
-    add_legend(ax, {name + ("" if np.ravel(point.inside)[target] else ", outside the data"): star})
+    name += "" if np.ravel(point.inside)[target] else ", outside the data"
+    name += "" if point.free.all() else ", some features held"
+    add_legend(
+        ax,
+        {name: star},
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4,
+        frameon=False,
+    )
     return ax
 
 
@@ -172,9 +190,54 @@ def _read_target(y: Any, target: int | str, n_rows: int) -> tuple[str, np.ndarra
     return str(getattr(y, "name", None) or "y") if is_single else name, values, position
 
 
-def _section(table: Any, held: Any, varied: dict[int, np.ndarray]) -> Any:
-    """Return rows like the table's, in which some columns vary and the others are held."""
+def _read_features(table: Any) -> tuple[tuple[str, ...], np.ndarray]:
+    names, columns = zip(*(read_column(table, at) for at in range(table.shape[1])))
+    return names, np.column_stack(columns)
+
+
+def _is_discrete(rows: np.ndarray) -> Any:
+    """Say which columns have at most two values, as flags, one-hot columns and constants do."""
+    return ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
+
+
+def _typical_row(rows: np.ndarray, varied: int) -> np.ndarray:
+    """Return the means, but with the commonest combination of values in the discrete columns."""
+    typical, is_discrete = rows.mean(axis=0), _is_discrete(rows)
+    is_discrete[varied] = False
+    if is_discrete.any():
+        first, _, counts = distinct_rows(rows[:, is_discrete])
+        typical[is_discrete] = rows[first[counts.argmax()], is_discrete]
+    return typical
+
+
+def _section(rows: np.ndarray, held: np.ndarray, varied: dict[int, np.ndarray]) -> np.ndarray:
+    """Return points in which some columns vary and the others are held.
+
+    Where a linear equation ties the columns, as in a mixture, the others move just enough to obey.
+    """
     columns = np.broadcast_arrays(*(varied.get(at, value) for at, value in enumerate(held)))
+    points, can_move = np.column_stack(columns), ~_is_discrete(rows)
+    can_move[list(varied)] = False
+    if can_move.any() and len(rows) > rows.shape[1]:
+        means, spreads = rows.mean(axis=0), np.where(np.ptp(rows, axis=0), rows.std(axis=0), 1)
+        scaled = (rows - means) / spreads
+        variances, directions = np.linalg.eigh(scaled.T @ scaled / len(rows))
+        ties = directions[:, variances < TIED**2]
+        misses = (points - means) / spreads @ ties
+        steps = misses @ linalg.pinv(ties[can_move], atol=TIED)
+        points[:, can_move] -= steps * spreads[can_move]
+    return points
+
+
+def _like(table: Any, points: np.ndarray) -> Any:
+    """Return points in the same kind of table, with the same column names."""
     if names := column_names(table):
-        return getattr(type(table), "from_pydict", type(table))(dict(zip(names, columns)))
-    return np.column_stack(columns)
+        return getattr(type(table), "from_pydict", type(table))(dict(zip(names, points.T)))
+    return points
+
+
+def _transform(model: Any, X: Any) -> Any:
+    """Return the final estimator's input. Searches and routed Pipelines pass it no options."""
+    for steps in unwrap(model)[0]:
+        X = steps.transform(X)
+    return X

@@ -8,21 +8,25 @@ from matplotlib.axes import Axes
 from skclust._core.parameters import check_integer
 from skclust._core.public import public
 from skclust.plot._inputs import fitted_model
-from skclust.plot._style import GREY, add_legend, labelled_axes, style_of
+from skclust.plot._style import GREY, LITERAL, add_legend, labelled_axes, style_of
 
 
 @public
-def dendrogram(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Axes:
+def dendrogram(
+    model: Any, *, names: Any = None, max_leaves: int = 30, ax: Axes | None = None
+) -> Axes:
     """Draw the tree of merges in the clusters' colours, and mark the cut.
 
-    A larger tree shows its highest merges, and those whose smaller side is largest. Each branch
-    ends in a row's position or, in brackets, a count. That includes the rows of the merges above
-    it that are not drawn, so the counts add up to all rows.
+    A tree of more than `max_leaves` rows shows only its highest merges and those that join the
+    most rows. A branch ends in the name of its one row or, in brackets, its number of rows. That
+    number includes the rows that join the branch in merges that are not drawn.
 
     Parameters
     ----------
     model : fitted SingleLinkage, or a Pipeline or search around one
         The source of ``linkage_matrix_`` and ``labels_``.
+    names : sequence of length n_samples, default=None
+        Each training row's name, such as a frame's index; by default its position.
     max_leaves : int, default=30
         The most branches to draw.
     ax : matplotlib Axes, default=None
@@ -43,6 +47,9 @@ def dendrogram(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> A
     model = fitted_model(model, "linkage_matrix_")
     tree, labels = model.linkage_matrix_, model.labels_
     n_rows, sizes = len(labels), np.r_[np.ones(len(labels), int), tree[:, 3].astype(int)]
+    names = range(n_rows) if names is None else list(names)
+    if len(names) != n_rows:
+        raise ValueError(f"The model has {n_rows} rows, but names has {len(names)} entries.")
     children = tree[:, :2].astype(np.intp)
     children = np.where(np.diff(sizes[children]) > 0, children[:, ::-1], children)  # Larger first.
     priority = sizes[children[:, 1]]
@@ -57,7 +64,7 @@ def dendrogram(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> A
     while waiting:
         node, count = waiting.pop()
         if shown[node] < n_rows:
-            leaves[shown[node]] = f"({count})" if count > 1 else str(node)
+            leaves[shown[node]] = f"({count})" if count > 1 else str(names[node])
         else:
             first, second = children[shown[node] - n_rows]
             waiting += [(second, sizes[second]), (first, count - sizes[second])]
@@ -79,7 +86,7 @@ def dendrogram(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> A
         level = model.distance_threshold or heights[cuts[0] - 1 : cuts[0] + 1].mean()
         cut = ax.axhline(min(level, top), color="black", linestyle="--", linewidth=1)
         entries[f"cut into {model.n_clusters_} clusters"] = cut
-    ax.set_xticks(range(len(leaves)), leaves.values(), rotation=90, fontsize="small")
+    ax.set_xticks(range(len(leaves)), leaves.values(), rotation=90, fontsize="small", **LITERAL)
     ax.set_ylim(bottom=0)
     add_legend(ax, entries, loc="best")
     return ax
