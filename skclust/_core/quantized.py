@@ -5,6 +5,7 @@ distance between rounded rows brackets the true distance, and only near ties nee
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,14 +59,24 @@ def quantize(
     X: np.ndarray, frame: Frame, padded_rows: int = 0, allocate: Allocator = lasting
 ) -> Codes:
     """Round the rows, on this thread. Steps, norms and errors are padded with zeros."""
-    n_rows, n_features = X.shape
-    width = round_up(n_features, 2 * LANES)
-    codes = allocate("codes", (n_rows, width), np.int16)
-    steps, norms, errors = np.zeros((3, max(n_rows, padded_rows)), np.float32)
-    origin = frame.origin.astype(X.dtype, copy=False)
+    codes = empty_codes(*X.shape, padded_rows, allocate)
+    rounder(frame, X.dtype, codes)(X)
+    return codes
+
+
+def empty_codes(n_rows: int, n_features: int, padded_rows: int, allocate: Allocator) -> Codes:
+    """Return room for rounded rows."""
+    pairs = allocate("codes", (n_rows, round_up(n_features, 2 * LANES)), np.int16).view(np.int32)
+    length = max(n_rows, padded_rows)
+    return Codes(pairs, *[np.zeros(length, np.float32) for _ in range(3)])
+
+
+def rounder(frame: Frame, dtype: Any, codes: Codes) -> Callable[[np.ndarray], None]:
+    """Return a function that rounds rows of a dtype into ``codes``, on this thread."""
+    origin, halves = frame.origin.astype(dtype, copy=False), codes.pairs.view(np.int16)
+    width = halves.shape[1]
     framed = scratch("framed", (1 + _FRAMED_VALUES // width, width), np.float32)
-    _round_rows(X, origin, frame.scale, framed, codes, steps, norms, errors)
-    return Codes(codes.view(np.int32), steps, norms, errors)
+    return lambda X: _round_rows(X, origin, frame.scale, framed, halves, *codes[1:])
 
 
 def as_panels(pairs: np.ndarray, n_features: int) -> np.ndarray:

@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     keep_path: bool = False
     tick: Tick = no_tick
     least_gain: float = 0.0  # Also stop once a step saves less than this fraction of the inertia.
+    is_sample: bool = False  # The rows stand for more, so a rougher start will do.
 
 
 class Descent(NamedTuple):
@@ -114,7 +115,7 @@ class HardStep:
         return self._partition.statistics(centers)
 
     def update(self, centers: np.ndarray, statistics: Statistics) -> np.ndarray:
-        if statistics.weights.all():
+        if np.count_nonzero(statistics.weights) == len(centers):
             means = statistics.means(centers)
         else:
             blocks, labels = self._partition.blocks, self._partition.labels(centers)

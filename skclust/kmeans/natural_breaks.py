@@ -34,7 +34,7 @@ def optimal_centers(blocks: Blocks, n_clusters: int) -> np.ndarray:
     if len(values) > n_clusters:
         ends = _search(values, weights, n_clusters)[0]
         values = _means(values, weights, ends[:-1])[0]
-    return np.resize(values, (n_clusters, 1))
+    return np.sort(np.resize(values, (n_clusters, 1)), axis=0)
 
 
 def _distinct(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

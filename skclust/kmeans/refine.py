@@ -15,7 +15,7 @@ from skclust._core.blocks import Block, Blocks
 from skclust.kmeans.assign import assigned_distances, nearest_centers
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd, unit_centers
 from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters
-from skclust.kmeans.ward import Merge, cheapest_merges, ward_cost
+from skclust.kmeans.ward import Merge, cheapest_merges, merge_cheapest, ward_cost
 
 _SPLIT_STEPS = 3
 # A trial is a swap whose split gains less than its merge costs. It may still pay once the
@@ -30,7 +30,7 @@ class Splits(NamedTuple):
 
     halves: np.ndarray  # (cluster, side, feature)
     gains: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray  # (cluster, side)
 
 
 class _Swap(NamedTuple):
@@ -43,7 +43,7 @@ def refine(
     blocks: Blocks, best: Clustering, settings: Settings, rng: np.random.Generator
 ) -> Clustering:
     """Move centres for as long as that lowers the inertia."""
-    while len(best.centers) > 2 and best.inertia > 0:
+    while len(best.centers) > 1 and best.inertia > 0:
         for start in _proposals(blocks, best, rng):
             trial = lloyd(blocks, unit_centers(start) if settings.spherical else start, settings)
             if trial.inertia < best.inertia * (1 - _LEAST_GAIN):
@@ -55,7 +55,7 @@ def refine(
 
 
 def _proposals(blocks: Blocks, best: Clustering, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Yield starts: all the swaps that are sure to pay, then single trials."""
+    """Yield starts: all the swaps that are sure to pay, single trials, and last a regrouping."""
     centers = best.centers.astype(np.float64)
     splits = split_clusters(blocks, centers, best.labels, rng)
     swaps = _disjoint_swaps(centers, splits)
@@ -63,6 +63,9 @@ def _proposals(blocks: Blocks, best: Clustering, rng: np.random.Generator) -> It
         yield _swapped(centers, splits, sure)
     for swap in islice((swap for swap in swaps if not swap.is_sure), _MAX_TRIALS):
         yield _swapped(centers, splits, [swap])
+    # A swap needs three clusters. Merging all the halves afresh can also redraw one pair's border.
+    halves = splits.halves.reshape(-1, centers.shape[1])
+    yield merge_cheapest(halves, splits.weights.ravel(), len(centers))[1]
 
 
 def split_clusters(
@@ -85,13 +88,15 @@ def split_clusters(
         halves = statistics.means(halves)
     left, right = statistics.weights[::2], statistics.weights[1::2]
     gains = ward_cost(left, right, ((halves[::2] - halves[1::2]) ** 2).sum(axis=1))
-    return Splits(halves.reshape(n_clusters, 2, n_features), gains, left + right)
+    return Splits(
+        halves.reshape(n_clusters, 2, n_features), gains, statistics.weights.reshape(-1, 2)
+    )
 
 
 def _disjoint_swaps(centers: np.ndarray, splits: Splits) -> list[_Swap]:
     """Pair the best splits with the cheapest merges, using no cluster twice."""
     used: set[int] = set()
-    merges = cheapest_merges(centers, splits.weights, used)
+    merges = cheapest_merges(centers, splits.weights.sum(axis=1), used)
     swaps = []
     for split in (-splits.gains).argsort(kind="stable").tolist():
         if split in used:
@@ -105,7 +110,7 @@ def _disjoint_swaps(centers: np.ndarray, splits: Splits) -> list[_Swap]:
 
 
 def _swapped(centers: np.ndarray, splits: Splits, swaps: list[_Swap]) -> np.ndarray:
-    moved, weights = centers.copy(), splits.weights.copy()
+    moved, weights = centers.copy(), splits.weights.sum(axis=1)
     for split, merge, _ in swaps:
         merge.apply(moved, weights)
         moved[[split, merge.lighter]] = splits.halves[split]

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skclust._core.compilation import kernel
 from skclust._core.distances import squared_distances
+from skclust._core.rows import squared_distance
 
 _COSTS_AT_ONCE = 1 << 20
+_LAST = np.finfo(float).max  # The cost of a cluster with no later one to merge with.
 _TIE = 1e-9  # Position breaks ties, so that the data's units do not decide them by rounding.
 
 
@@ -45,3 +48,54 @@ def cheapest_merges(means: np.ndarray, weights: np.ndarray, used: set[int]) -> I
         if a not in used and b not in used:
             used.update((a, b))
             yield Merge(a, b, cost) if weights[a] < weights[b] * (1 - _TIE) else Merge(b, a, cost)
+
+
+def merge_cheapest(
+    means: np.ndarray, weights: np.ndarray, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge down to ``n_clusters``, the cheapest pair first, and spoil the arguments.
+
+    Return the clusters that stay, which of each pair is the heavier, and their means.
+    """
+    costs, names = np.zeros(len(weights)), np.arange(len(weights))
+    _merge(means, weights, len(weights) - n_clusters, costs, np.full(len(weights), -1), names)
+    return names[costs < np.inf], means[costs < np.inf]
+
+
+@kernel
+def _merge(
+    means: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    costs: np.ndarray,
+    partners: np.ndarray,
+    names: np.ndarray,
+) -> None:
+    """Each cluster notes its cheapest later partner, and a merge takes the earlier place.
+
+    No merge then lowers a cost, so an outdated one is renewed only when it is the least.
+    """
+    while count > 0:
+        a = 0
+        for other in range(len(costs)):
+            a = other if costs[other] < costs[a] * (1 - _TIE) else a
+        b = partners[a]
+        if b < 0:
+            costs[a] = _LAST
+            for other in range(a + 1, len(costs)):
+                if costs[other] < np.inf:
+                    joint = weights[a] / (weights[a] + weights[other] + 1e-300) * weights[other]
+                    cost = joint * squared_distance(means, a, means, other)
+                    if cost < costs[a] * (1 - _TIE):
+                        costs[a], partners[a] = cost, other
+            continue
+        if weights[a] < weights[b] * (1 - _TIE):
+            names[a] = names[b]
+        weights[a] += weights[b]
+        fraction = weights[b] / (weights[a] + 1e-300)
+        for feature in range(means.shape[1]):
+            means[a, feature] += fraction * (means[b, feature] - means[a, feature])
+        count, costs[b] = count - 1, np.inf
+        for other in range(b):
+            if partners[other] == a or partners[other] == b:
+                partners[other] = -1

@@ -157,3 +157,9 @@ def test_refinement_mends_a_poor_start(seed):
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         LloydKMeans(3, **options).fit(IRIS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_refine_redraws_the_border_of_two_clusters(seed):
+    model = LloydKMeans(2, init=[[5, 0], [5, 1]], refine=True, random_state=seed)
+    assert model.fit([[0, 0], [0, 1], [10, 0], [10, 1]]).inertia_ == 1

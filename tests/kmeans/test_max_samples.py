@@ -96,3 +96,13 @@ def test_a_default_fit_reads_dask_data_a_few_times(monkeypatch):
     model = LloydKMeans(12, random_state=0).fit(lazy)
     assert len(reads) <= 10 * lazy.npartitions
     assert model.inertia_ < 1.003 * LloydKMeans(12, random_state=0).fit(X).inertia_
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sample_of_very_uneven_groups_is_nearly_as_good(noise, seed):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(100, 3))[np.minimum(rng.zipf(2, 100_000), 100) - 1]
+    X += noise * rng.normal(size=X.shape)
+    sampled, full = (LloydKMeans(60, max_samples=m, random_state=seed).fit(X) for m in (1000, None))
+    assert sampled.inertia_ < 1.15 * full.inertia_

@@ -63,3 +63,9 @@ def test_every_form_and_start_gives_the_optimum(streamed):
         assert fit(form, 9).inertia_ == expected
     assert fit(X, 9, init=X[:9]).inertia_ == expected
     assert fit(np.r_[X, [[1e9]]], 9, np.r_[np.ones(300), 0]).inertia_ == expected
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_centres_ascend_where_values_are_too_few():
+    model = LloydKMeans(4, refine=True).fit([[0], [0], [1], [4]])
+    assert model.cluster_centers_.ravel().tolist() == [0, 0, 1, 4]

@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
+from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.datasets import make_blobs
 
-from skclust import LloydKMeans
+from skclust import LloydKMeans, SoftKMeans
 from skclust._core.blocks import Block, Blocks
-from skclust.kmeans.seeding.coreset import Sampler
-from skclust.kmeans.seeding.greedy import _pick
+from skclust._core.compilation import kernel
+from skclust._core.rows import kernel_rows
+from skclust.kmeans.seeding.candidates import candidate_table, measure_candidates
+from skclust.kmeans.seeding.coreset import Sample, Sampler
+from skclust.kmeans.seeding.greedy import greedy_seeds
 from skclust.kmeans.seeding.ranking import rank_rows
+from skclust.kmeans.ward import merge_cheapest
 
 
 def start_of(X, init, weights=None):
@@ -67,7 +71,8 @@ def test_ranking_finds_the_distinct_rows_in_one_order(offset, layout):
 def test_each_sample_holds_the_smaller_ones(ranked):
     X, weights = np.arange(90_000.0)[:, None], np.tile([1e6] + [1] * 35, 2500)
     sampler = Sampler(Blocks(Block(X, weights)), ranked)
-    large, small = sampler.draw_nested([9000, 900], np.random.default_rng(0))
+    samples = sampler.select_nested([9000, 900], np.random.default_rng(0))
+    large, small = (sample.block() for sample in samples)
     assert (len(large.X), len(small.X)) == (9000, 900) and np.isin(small.X, large.X).all()
     assert np.isin(X[::36], large.X).all()
     assert small.weights.sum() == pytest.approx(weights.sum(), rel=0.1)
@@ -93,18 +98,103 @@ def test_mean_inertia_is_no_worse_than_kmeans():
 def test_a_sample_stands_for_the_whole():
     rng = np.random.default_rng(0)
     X, weights = rng.random((50_000, 2)), rng.exponential(size=50_000)
-    sample = Sampler(Blocks(Block(X, weights))).draw(5000, rng, lambda block: 0.2 + block.X[:, 0])
+    sampler = Sampler(Blocks(Block(X, weights)))
+    sample = sampler.select_nested([5000], rng, lambda block: (0.2 + block.X[:, 0], 0))[0].block()
     assert len(sample.X) == 5000
     np.testing.assert_allclose(sample.weights @ sample.X, weights @ X, rtol=0.05)
 
 
-def test_picks_are_greedy():
+def groups(sizes, n_features, gap, dtype=float):
+    """Unit Gaussians on a grid, and each row's group."""
+    y = np.repeat(range(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(y), n_features))
+    X[:, :2] += gap * np.c_[y % 2, y // 2]
+    return X.astype(dtype), y
+
+
+@pytest.mark.parametrize(
+    "sizes, n_features, gap",
+    [
+        ([500, 500, 5], 2, 100),
+        ([10_000, 10_000, 40], 2, 100),
+        ([1000] * 5 + [30], 2, 30),
+        ([600] * 5 + [30], 150, 30),
+        ([1500, 1500, 10, 10, 10], 100, 60),
+        ([30_000, 30_000, 150, 3], 3, 1000),
+    ],
+)
+@pytest.mark.parametrize(
+    "model, dtype",
+    [
+        (LloydKMeans(max_iter=2), np.float64),
+        (LloydKMeans(max_iter=2, max_samples=500), np.float32),
+        (LloydKMeans(max_iter=2, max_samples="auto"), np.float64),
+        (SoftKMeans(max_iter=2), np.float32),
+    ],
+)
+def test_the_default_start_keeps_small_remote_groups(sizes, n_features, gap, model, dtype):
+    X, y = groups(sizes, n_features, gap, dtype)
+    fits = (model.set_params(n_clusters=len(sizes), random_state=seed).fit(X) for seed in range(20))
+    assert sum(sorted(np.bincount(fit.labels_)) != sorted(np.bincount(y)) for fit in fits) <= 1
+
+
+def test_a_group_that_the_pilot_misses_hides_no_smaller_one():
+    X, _ = groups([100_000, 100, 3], 2, 1000)
+    X[100_000:100_100, 0] += 1e6
+    for seed in range(10):
+        labels = LloydKMeans(3, random_state=seed).fit(X).labels_
+        assert sorted(np.bincount(labels)) == [3, 100, 100_000]
+
+
+@kernel
+def measure(X, rows, candidates, table, out):
+    measure_candidates(X, rows, candidates, table, out)
+
+
+@pytest.mark.parametrize("n_features", [1, 7, 16, 41])
+@pytest.mark.parametrize(
+    "layout, dtype, scale, offset",
+    [
+        (np.asarray, np.float32, 1, 0),
+        (np.asarray, np.float32, 1e-24, 0),
+        (np.asarray, np.float64, 1, 1e9),
+        (sparse.csr_array, np.float64, 1, 0),
+        (sparse.csr_array, np.float64, 1, 1e9),
+    ],
+)
+def test_distances_to_candidates(n_features, layout, dtype, scale, offset):
     rng = np.random.default_rng(0)
-    X, weights, candidates = rng.random((300, 2)), rng.random(300), np.arange(1, 22)
-    distances, closest = cdist(X, X[candidates], "sqeuclidean"), ((X - X[0]) ** 2).sum(axis=1)
-    picks = np.empty(5, np.intp)
-    assert _pick(distances, weights, candidates, closest.copy(), np.zeros(24), picks) == 5
-    for pick in picks:
-        best = (weights @ np.minimum(distances, closest[:, None])).argmin()
-        assert pick == candidates[best]
-        closest = np.minimum(closest, distances[:, best])
+    X = (scale * rng.normal(size=(50, n_features)).clip(0)).astype(dtype)
+    X[:, 0] += offset
+    rows, candidates, out = rng.permutation(50)[:30], np.array([3, 29, 0, 3]), np.empty((4, 30))
+    measure(kernel_rows(layout(X)), rows, candidates, candidate_table(layout(X)), out)
+    np.testing.assert_allclose(out, cdist(X[rows[candidates]], X[rows], "sqeuclidean"), 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_seed_is_the_best_of_the_farthest_row_and_three_drawn_ones(seed):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.random((300, 2)), rng.random(300)
+    found = greedy_seeds(Sample(X, np.arange(300), weights, weights), 12, np.random.default_rng(0))
+    distances, chances = cdist(X, X, "sqeuclidean"), 1 - np.random.default_rng(0).random((12, 4))
+    seeds = [weights.cumsum().searchsorted(chances[0, 0] * weights.sum())]
+    for chance in chances[1:]:
+        closest = distances[seeds].min(axis=0)
+        cumulative = (weights * closest).cumsum()
+        candidates = [closest.argmax(), *cumulative.searchsorted(chance[1:] * cumulative[-1])]
+        seeds.append(candidates[(np.minimum(distances[candidates], closest) @ weights).argmin()])
+    assert found.rows.tolist() == seeds
+    np.testing.assert_array_equal(found.labels, distances[seeds].argmin(axis=0))
+    assert found.inertia == pytest.approx(weights @ distances[seeds].min(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_merges_are_those_of_wards_method(seed):
+    rng = np.random.default_rng(seed)
+    X, counts = rng.normal(size=(60, 3)), rng.integers(1, 5, size=60)
+    rows = X.repeat(counts, axis=0)
+    labels = AgglomerativeClustering(7).fit_predict(rows)
+    expected = np.array([rows[labels == label].mean(axis=0) for label in range(7)])
+    names, means = merge_cheapest(X.copy(), counts.astype(float), 7)
+    np.testing.assert_allclose(means, expected[labels[counts.cumsum()[names] - 1]])
+    assert len(set(labels[counts.cumsum()[names] - 1])) == 7

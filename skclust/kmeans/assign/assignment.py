@@ -23,6 +23,7 @@ _METHODS: dict[str, Callable[..., exact.Prepare]] = {
     "yinyang": yinyang.method,
     "sparse": sparse.method,
 }
+_USUAL_UPDATES = 4  # Or more, which share the cost of setting a method up.
 _PIECE_VALUES = 1 << 19  # A piece of rows that stays in the cache.
 
 
@@ -30,7 +31,7 @@ class Assignment:
     """Labels that follow the centres, with bounds that are kept from one update to the next."""
 
     def __init__(self, X: Points, centers: np.ndarray) -> None:
-        method = _choose_method(X, len(centers))
+        method = _choose_method(X, len(centers), _USUAL_UPDATES)
         self._X, self._labels = X, np.zeros(X.shape[0], np.int32)
         self._is_exact = method == "exact"
         self._prepare = _METHODS[method](X, centers, _Arena(X))
@@ -120,9 +121,9 @@ def assign_once(
     return labels, [result for chunk in chunks for result in chunk]
 
 
-def _choose_method(X: Points, n_centers: int) -> str:
+def _choose_method(X: Points, n_centers: int, n_searches: int = 1) -> str:
     n_rows, n_features = X.shape
-    if not tuning.screen_centers(n_rows, values_per_row(X), n_features, n_centers):
+    if not tuning.screen_centers(n_rows * n_searches, values_per_row(X), n_features, n_centers):
         return "exact"
     if not isinstance(X, np.ndarray):
         return "sparse"

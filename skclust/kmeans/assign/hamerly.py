@@ -15,10 +15,10 @@ from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import Allocator, aligned_zeros
 from skclust._core.quantized import EPSILON, UNDERFLOW, frame_of
 from skclust._core.vectors import DOUBLE_LANES, LANES, round_up
-from skclust.kmeans.assign.exact import Prepare, Search, first_nearest
+from skclust.kmeans.assign.exact import Prepare, first_nearest
 
 SHRINK = 1 - 2**-22  # Keeps a float32 lower bound below the truth as it is updated.
-MAX_FEATURES = 32
+MAX_FEATURES = 64
 _TILE = 4 * LANES  # Rows measured together: enough to hide the latency of a multiply-add.
 _BATCH = 256  # Rows packed before any is measured.
 _STRIDE = _BATCH + LANES  # Between the features of a batch; a power of two would crowd the cache.
@@ -40,23 +40,20 @@ def method(X: np.ndarray, first_centers: np.ndarray, allocate: Allocator) -> Pre
     (n_centers, n_features), (origin, scale) = first_centers.shape, frame_of(X, first_centers)
     width = round_up(n_centers, LANES)
 
-    def prepare(centers: np.ndarray, drifts: np.ndarray) -> Search | None:
-        terms = np.zeros((round_up(n_centers, 2), n_features + 1), np.float32)
-        packed = _Centers(np.empty((n_features, width)), terms, np.zeros(width, np.float32), scale)
+    terms = np.zeros((round_up(n_centers, 2), n_features + 1), np.float32)
+    packed = _Centers(np.empty((n_features, width)), terms, np.zeros(width, np.float32), scale)
 
-        def search(start: int, labels: np.ndarray, state: Any) -> Any:
-            chunk = X[start : start + len(labels)]
-            if state is None:
-                gaps = initial_gaps(len(chunk))
-                rows = allocate("rows", (len(gaps) * n_features + _SQUARE_VALUES,), np.float32)
-                _frame_rows(chunk, origin, scale, rows)
-                state = rows, gaps
-            _search(chunk, *state, packed, np.empty(width), labels)
-            return state
+    def search(start: int, labels: np.ndarray, state: Any) -> Any:
+        chunk = X[start : start + len(labels)]
+        if state is None:
+            gaps = initial_gaps(len(chunk))
+            rows = allocate("rows", (len(gaps) * n_features + _SQUARE_VALUES,), np.float32)
+            _frame_rows(chunk, origin, scale, rows)
+            state = rows, gaps, np.empty(width)
+        _search(chunk, *state, packed, labels)
+        return state
 
-        return search if _pack(centers, drifts, origin, packed) else None
-
-    return prepare
+    return lambda centers, drifts: search if _pack(centers, drifts, origin, packed) else None
 
 
 def initial_gaps(n_rows: int) -> np.ndarray:
@@ -142,8 +139,8 @@ def _search(
     X: np.ndarray,
     rows: np.ndarray,
     gaps: np.ndarray,
-    centers: _Centers,
     distances: np.ndarray,
+    centers: _Centers,
     labels: np.ndarray,
 ) -> None:
     n_rows, n_features = X.shape

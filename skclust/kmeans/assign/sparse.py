@@ -34,29 +34,29 @@ def method(X: Points, first_centers: np.ndarray, allocate: Allocator) -> Prepare
     scale = unit_scale(np.abs(X.data[:: 1 + X.nnz // 64]).max(initial=0), X.dtype)
     width = round_up(n_centers, LANES)
     columns = allocate("columns", (round_up(n_features, LANES) * width,), np.float32)
+    norms, narrowings = np.full(width, np.inf, np.float32), np.zeros(width, np.float32)
 
     def prepare(centers: np.ndarray, drifts: np.ndarray) -> Search | None:
-        exact_norms = norms_for(X, centers)
-        if not math.sqrt(exact_norms.max()) * scale < 1 / UNDERFLOW:
-            return None
-        norms = np.full(width, np.inf, np.float32)
-        norms[:n_centers] = exact_norms * scale * scale
-        packed = _Centers(centers, exact_norms, columns, norms, np.zeros_like(norms))
-        _pack(packed, drifts, scale)
+        packed = _Centers(centers, norms_for(X, centers), columns, norms, narrowings)
 
         def search(start: int, labels: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
             gaps = initial_gaps(len(labels)) if gaps is None else gaps
             _search(rows, start, scale, packed, gaps, distance_buffer(n_centers), labels)
             return gaps
 
-        return search
+        return search if _pack(packed, drifts, scale) else None
 
     return prepare
 
 
 @kernel
-def _pack(centers: _Centers, drifts: np.ndarray, scale: float) -> None:
+def _pack(centers: _Centers, drifts: np.ndarray, scale: float) -> bool:
+    """Fill in ``centers``, and say if float32 can hold them."""
     fill_narrowings(drifts, scale, centers.narrowings)
+    for center, norm in enumerate(centers.exact_norms):
+        if not math.sqrt(norm) * scale < 1 / UNDERFLOW:
+            return False
+        centers.norms[center] = norm * scale * scale
     (n_centers, n_features), width = centers.exact.shape, len(centers.norms)
     square = simd.local_array(_SQUARE_VALUES, np.float32)
     for feature in range(0, n_features, LANES):
@@ -66,6 +66,7 @@ def _pack(centers: _Centers, drifts: np.ndarray, scale: float) -> None:
                 values = simd.load_first(centers.exact, place, LANES, n_features - feature)
                 simd.store(square, line * LANES, simd.convert(values * scale, np.float32))
             simd.transpose_square(square, centers.columns, feature * width + first, width)
+    return True
 
 
 @kernel
@@ -134,18 +135,32 @@ def _multiply_row(
     X: Rows, row: int, scale: float, centers: _Centers, start: int, out: np.ndarray
 ) -> tuple[Any, int]:
     """Write a row's products with two vectors of centres; return its norm and its entry count."""
-    width, entries = len(centers.norms), range(X.indptr[row], X.indptr[row + 1])
-    other = min(start + LANES, width - LANES)
-    products = more_products = simd.splat(np.float32(0), LANES)
-    norm = np.float32(0)
-    for entry in entries:
-        value = np.float32(simd.element(X.data, entry) * X.data.dtype.type(scale))
-        column = np.intp(simd.element(X.indices, entry)) * width
-        first = simd.load(centers.columns, column + start, LANES)
-        second = simd.load(centers.columns, column + other, LANES)
-        products = simd.multiply_add(first, value, products)
-        more_products = simd.multiply_add(second, value, more_products)
-        norm += value * value
-    simd.store(out, 0, products)
-    simd.store(out, _SQUARE_VALUES, more_products)
-    return norm, len(entries)
+    width, first, stop = len(centers.norms), X.indptr[row], X.indptr[row + 1]
+    later, factor = start + LANES, X.data.dtype.type(scale)
+    # Two entries at a time, each with its own sums, hide the latency of a multiply-add.
+    even = odd = more_even = more_odd = simd.splat(np.float32(0), LANES)
+    even_norm = odd_norm = np.float32(0)
+    for entry in range(first, stop, 2):
+        a, at_a = _entry(X, entry, factor, width)
+        b, at_b = _entry(X, min(entry + 1, stop - 1), factor, width)
+        b = b if entry + 1 < stop else np.float32(0)
+        even = simd.multiply_add(simd.load(centers.columns, at_a + start, LANES), a, even)
+        odd = simd.multiply_add(simd.load(centers.columns, at_b + start, LANES), b, odd)
+        if later < width:
+            more_even = simd.multiply_add(
+                simd.load(centers.columns, at_a + later, LANES), a, more_even
+            )
+            more_odd = simd.multiply_add(
+                simd.load(centers.columns, at_b + later, LANES), b, more_odd
+            )
+        even_norm, odd_norm = even_norm + a * a, odd_norm + b * b
+    simd.store(out, 0, even + odd)
+    simd.store(out, _SQUARE_VALUES, more_even + more_odd)
+    return even_norm + odd_norm, stop - first
+
+
+@subkernel
+def _entry(X: Rows, entry: int, scale: float, width: int) -> tuple[Any, int]:
+    """Return an entry's scaled value, and where the centres' values for its feature start."""
+    value = np.float32(simd.element(X.data, entry) * scale)
+    return value, np.intp(simd.element(X.indices, entry)) * width

@@ -7,6 +7,7 @@ multiplied by a list of just those rows whose bound on it fails, so pruning leav
 An estimate is ``|c|^2 - 2 x.c`` between rounded rows. A panel is one vector's worth of centres.
 """
 
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from skclust._core import quantized
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.memory import Allocator, scratch
+from skclust._core.memory import Allocator, aligned_zeros, lasting, scratch
 from skclust._core.quantized import EXPANSION_ROUNDING, ROWS_AT_ONCE, UNDERFLOW, Codes
 from skclust._core.rows import squared_distance
 from skclust._core.vectors import LANES, round_up
@@ -38,7 +39,7 @@ class _Bounds(NamedTuple):
 
 
 class _Centers(NamedTuple):
-    """The centres, padded to whole groups."""
+    """The centres. All but ``exact`` are padded to whole groups."""
 
     exact: np.ndarray
     codes: Codes
@@ -63,18 +64,33 @@ def method(X: np.ndarray, first_centers: np.ndarray, allocate: Allocator) -> Pre
     group_size = round_up(-(-n_centers // max(_MIN_GROUPS, n_features // 2)), LANES)
     n_groups = -(-n_centers // group_size)
 
+    n_padded, n_pairs = n_groups * group_size, -(-n_features // 2)
+    codes = quantized.empty_codes(n_centers, n_features, n_padded, lasting)
+    codes.norms[n_centers:] = np.inf
+    round_centers = quantized.rounder(frame, np.float64, codes)
+    panels = aligned_zeros((n_padded // LANES, n_pairs, LANES), np.int32)
+    moves = np.zeros(n_padded, np.float32), np.empty(n_groups, np.float32)
+
+    work_spaces: dict[int, _Work] = {}
+
+    def work_space() -> _Work:
+        if (thread := get_ident()) not in work_spaces:
+            estimates = scratch("estimates", (len(panels), TILE, LANES), np.float32)
+            minima = scratch("minima", (n_groups, TILE), np.float32)
+            work_spaces[thread] = _Work(estimates, minima, distance_buffer(n_padded))
+        return work_spaces[thread]
+
     def prepare(centers: np.ndarray, drifts: np.ndarray) -> Search | None:
-        packed = _pack(centers, drifts, frame, n_groups, group_size)
+        round_centers(centers)
+        errors = _pack(codes.pairs, codes.norms, codes.errors, drifts, frame.scale, panels, *moves)
+        packed = _Centers(centers, codes, panels, *moves, *map(np.float32, errors))
 
         def search(start: int, labels: np.ndarray, state: Any) -> Any:
             chunk = X[start : start + len(labels)]
             if state is None:
                 bounds = _initial_bounds(len(chunk), n_groups, allocate)
                 state = quantized.quantize(chunk, frame, len(bounds.upper), allocate), bounds
-            estimates = scratch("estimates", (len(packed.panels), TILE, LANES), np.float32)
-            minima = scratch("minima", (n_groups, TILE), np.float32)
-            work = _Work(estimates, minima, distance_buffer(len(packed.exact)))
-            _search(chunk, *state, packed, work)
+            _search(chunk, *state, packed, work_space())
             labels[:] = state[1].labels[: len(labels)]
             return state
 
@@ -83,18 +99,30 @@ def method(X: np.ndarray, first_centers: np.ndarray, allocate: Allocator) -> Pre
     return prepare
 
 
+@kernel
 def _pack(
-    centers: np.ndarray, drifts: np.ndarray, frame: quantized.Frame, n_groups: int, group_size: int
-) -> _Centers:
-    n_centers, n_features = centers.shape
-    padded = centers[np.arange(n_groups * group_size) % n_centers]  # Copies never win a tie.
-    codes = quantized.quantize(padded, frame)
-    errors = codes.errors.max(), (codes.errors / (np.sqrt(codes.norms) + UNDERFLOW)).max()
-    codes.norms[n_centers:] = np.inf
-    scaled = np.zeros(len(padded), np.float32)
-    scaled[:n_centers] = np.minimum(drifts * (frame.scale / SHRINK), UNDERFLOW**-2)
-    panels = quantized.as_panels(codes.pairs, n_features)
-    return _Centers(padded, codes, panels, scaled, scaled.reshape(n_groups, -1).max(1), *errors)
+    pairs: np.ndarray,
+    norms: np.ndarray,
+    errors: np.ndarray,
+    exact_drifts: np.ndarray,
+    scale: float,
+    panels: np.ndarray,
+    drifts: np.ndarray,
+    group_drifts: np.ndarray,
+) -> tuple[float, float]:
+    """Lay out the rounded centres and their drifts. Return the worst and the relative error."""
+    n_centers, group_size = len(pairs), len(drifts) // len(group_drifts)
+    worst = relative = np.float32(0)
+    group_drifts.fill(0)
+    for center in range(n_centers):
+        worst = max(worst, errors[center])
+        relative = max(relative, errors[center] / np.float32(np.sqrt(norms[center]) + UNDERFLOW))
+        drifts[center] = min(exact_drifts[center] * (scale / SHRINK), UNDERFLOW**-2)
+        group = center // group_size
+        group_drifts[group] = max(group_drifts[group], drifts[center])
+        for pair in range(panels.shape[1]):
+            panels[center // LANES, pair, center % LANES] = pairs[center, pair]
+    return worst, relative
 
 
 def _initial_bounds(n_rows: int, n_groups: int, allocate: Allocator) -> _Bounds:
@@ -201,7 +229,7 @@ def _group_filter(
 ) -> int:
     """List the rows to be searched that belong to the group or may move to it."""
     lower, n_listed = bounds.lower[start // TILE], 0
-    size = len(centers.exact) // len(lower)
+    size = len(centers.drifts) // len(lower)
     for at in range(0, TILE, LANES):
         place = simd.load(bounds.labels, start + at, LANES) - group * size
         bound = simd.select((place >= 0) & (place < size), 0, simd.load(lower, (group, at), LANES))
@@ -314,6 +342,7 @@ def _settle(
             rivals = simd.mask_bits(_bracket(estimate, norm, error, centers, -1.0) <= upper)
             while rivals:
                 center = panel * LANES + simd.lowest_bit(rivals)
-                distances[center] = squared_distance(X, row, centers.exact, center)
+                if center < len(centers.exact):
+                    distances[center] = squared_distance(X, row, centers.exact, center)
                 rivals &= rivals - 1
     bounds.labels[row] = first_nearest(distances)

@@ -1,12 +1,11 @@
 """Weighted samples that stand for the data.
 
 Rows are drawn by priority sampling (Duffield, Lund and Thorup, JACM 2007), in which each sample
-holds the smaller ones. A coreset draws them by sensitivity (Bachem, Lucic and Krause, "Practical
-coreset constructions for machine learning", 2017).
+holds the smaller ones.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,16 +14,14 @@ from numba.extending import register_jitable
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
-from skclust._core.tables import stack_rows, values_per_row
+from skclust._core.tables import stack_rows
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
-from skclust.kmeans.assign import assign_once, assigned_distances, nearest_centers
-from skclust.kmeans.assign.exact import row_measurer
 from skclust.kmeans.seeding.ranking import Ranking, rank_rows
 from skclust.kmeans.statistics import kernel_weights, weight_of
 
-# How much each row of a block should count, for each unit of its weight.
-Importance = Callable[[Block], np.ndarray]
+# How much each row of a block should count for each unit of its weight, and the block's inertia.
+Importance = Callable[[Block], tuple[np.ndarray, float]]
 
 _N_CHANCES = 1 << 32  # A row's chance is a quasi-random integer from 1 to this.
 _GOLDEN_STEP = 2_654_435_769  # Its multiples spread evenly over the chances, with no short period.
@@ -32,15 +29,21 @@ _LARGEST = np.finfo(float).max
 
 
 class Sample(NamedTuple):
-    """Rows with weights that stand for the whole data."""
+    """Some rows of a table, with weights that stand for the whole data."""
 
-    X: Points
+    source: Points
+    rows: np.ndarray
     weights: np.ndarray
     own_weights: np.ndarray  # Before they were raised to stand for the rows left out.
+    inertia: float = 0.0  # Of the whole data, as the importance measured it.
 
-    @property
-    def blocks(self) -> Blocks:
-        return Blocks(Block(self.X, self.weights))
+    def block(self) -> Block:
+        """Return a copy of the rows."""
+        return Block(take_rows(self.source, self.rows), self.weights)
+
+    def detached(self) -> "Sample":
+        """Return the same sample, holding no other rows."""
+        return self._replace(source=self.block().X, rows=np.arange(len(self.rows)))
 
 
 class Sampler:
@@ -55,58 +58,34 @@ class Sampler:
         self.ranking = rank_rows(blocks.whole) if ranked and blocks.whole else None
         self.n_rows = len(self.ranking.rows) if self.ranking else blocks.n_rows
 
-    def draw(
-        self, size: int, rng: np.random.Generator, importance: Importance | None = None
-    ) -> Sample:
+    def draw(self, size: int, rng: np.random.Generator) -> Block:
+        """Return a copy of the rows of ``select``."""
+        return self.select(size, rng).block()
+
+    def select(self, size: int, rng: np.random.Generator) -> Sample:
         """Return ``size`` rows, or all of them if they are ranked and at most twice as many."""
         if self.ranking and self.blocks.whole and self.n_rows <= 2 * size:
             rows, weights = self.ranking
-            return Sample(take_rows(self.blocks.whole.X, rows), weights, weights)
-        return self.draw_nested([size], rng, importance)[0]
+            return Sample(self.blocks.whole.X, rows, weights, weights)
+        return self.select_nested([size], rng)[0]
 
-    def draw_nested(
+    def select_nested(
         self, sizes: Sequence[int], rng: np.random.Generator, importance: Importance | None = None
     ) -> list[Sample]:
         """Return a sample of each size, in one pass. The sizes must fall."""
         ranking, n_rows, shift = self.ranking, self.blocks.n_rows, int(rng.integers(_N_CHANCES))
+        is_streamed = self.blocks.whole is None
 
-        def draw_from(block: Block) -> list[Sample]:
+        def select_from(block: Block) -> list[Sample]:
             quotas = [-(-size * block.X.shape[0] // n_rows) for size in sizes]
             order = ranking or Ranking(np.empty(0, np.intp), kernel_weights(block))
-            factors = importance(block) if importance else np.empty(0)
+            factors, inertia = importance(block) if importance else (np.empty(0), 0.0)
             block_shift = shift + block.start * _GOLDEN_STEP % _N_CHANCES
-            return _draw(block, order, factors, quotas, block_shift)
+            selections = _select(block.X.shape[0], order, factors, quotas, block_shift)
+            samples = [Sample(block.X, *selection, inertia) for selection in selections]
+            return [sample.detached() for sample in samples] if is_streamed else samples
 
-        return self.blocks.summarise(draw_from, _join)
-
-
-def sensitivity(sample: Sample, centers: np.ndarray) -> Importance:
-    """Favour rows far from a rough solution, and the rows of its small clusters."""
-    labels = nearest_centers(sample.X, centers)
-    errors = assigned_distances(sample.X, centers, labels)
-    mean_error = np.average(errors, weights=sample.weights) or 1.0
-    sizes = np.bincount(labels, sample.weights, len(centers))
-    with np.errstate(all="ignore"):  # A row of infinite importance is kept.
-        rarities = np.fmax(1, sizes.mean() / sizes)
-
-    def importance(block: Block) -> np.ndarray:
-        values = np.empty(block.X.shape[0])
-        measure = row_measurer(block.X, centers, out=values)
-
-        def weigh(labels: np.ndarray, start: int, stop: int) -> None:
-            measure(labels, start, stop)
-            values[start:stop] /= mean_error
-            values[start:stop] += rarities.take(labels[start:stop])
-
-        with np.errstate(all="ignore"):
-            if len(centers) > 1:
-                assign_once(block.X, centers, weigh)
-            else:
-                cost, labels = 5 + values_per_row(block.X) / 3, np.zeros(len(values), np.int32)
-                map_chunks(partial(weigh, labels), len(values), cost, calls_blas=False)
-        return values
-
-    return importance
+        return self.blocks.summarise(select_from, lambda a, b: list(map(_join, a, b)))
 
 
 def take_rows(X: Points, rows: np.ndarray) -> Points:
@@ -122,30 +101,29 @@ def take_rows(X: Points, rows: np.ndarray) -> Points:
     return out
 
 
-def _draw(
-    block: Block, ranking: Ranking, factors: np.ndarray, sizes: list[int], shift: int
-) -> list[Sample]:
+def _select(
+    n_rows: int, ranking: Ranking, factors: np.ndarray, sizes: list[int], shift: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield the rows, weights and own weights of a sample of each size."""
     rows, weights = ranking
-    priorities = np.empty(len(rows) or block.X.shape[0])
+    priorities = np.empty(len(rows) or n_rows)
     prioritise = partial(_prioritise, rows, weights, factors, shift, priorities)
     map_chunks(prioritise, len(priorities), 3, calls_blas=False)
     # Estimate from a subsample a threshold that slightly more than enough rows pass.
     stride = math.isqrt(sizes[0])
     estimate = _threshold(priorities[::stride], stride + 4 * math.isqrt(stride))
-    kept = np.flatnonzero(priorities > estimate)
+    kept = (priorities > estimate).nonzero()[0]
     if len(kept) <= sizes[0]:
         kept = np.flatnonzero(priorities)
-    samples, priorities = [], priorities[kept]
+    priorities = priorities[kept]
     for size in sizes:
         threshold = _threshold(priorities, size)
-        passed = np.flatnonzero(priorities > threshold)
+        passed = (priorities > threshold).nonzero()[0]
         kept, priorities = kept[passed], priorities[passed]
         own_weights = weights[kept] if len(weights) else np.ones(len(kept))
         # Dividing a weight by its row's probability of passing keeps sums unbiased.
         boosts = np.maximum(1, threshold / priorities * _N_CHANCES / _chance(kept, shift))
-        X = take_rows(block.X, rows[kept] if len(rows) else kept)
-        samples.append(Sample(X, own_weights * boosts, own_weights))
-    return samples
+        yield rows[kept] if len(rows) else kept, own_weights * boosts, own_weights
 
 
 def _threshold(values: np.ndarray, count: int) -> float:
@@ -153,8 +131,11 @@ def _threshold(values: np.ndarray, count: int) -> float:
     return np.partition(values, -count - 1)[-count - 1] if count < len(values) else 0.0
 
 
-def _join(earlier: list[Sample], later: list[Sample]) -> list[Sample]:
-    return [Sample(*map(stack_rows, zip(*pair))) for pair in zip(earlier, later)]
+def _join(a: Sample, b: Sample) -> Sample:
+    """Join the detached samples of two blocks."""
+    weights, own = np.r_[a.weights, b.weights], np.r_[a.own_weights, b.own_weights]
+    source = stack_rows([a.source, b.source])
+    return Sample(source, np.arange(len(weights)), weights, own, a.inertia + b.inertia)
 
 
 @register_jitable

@@ -1,125 +1,188 @@
 """Greedy k-means++ (Arthur and Vassilvitskii, SODA 2007) on a weighted sample.
 
 Of several candidates, drawn by squared distance, it takes the one that lowers the inertia most.
-Our own parts are that one matrix product serves several seeds, and that spare seeds are drawn and
-merged away.
+Our own parts are that the farthest row is always a candidate, so that no remote group depends on
+luck, and that spare seeds are drawn and merged away.
 """
 
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from skclust._core import vectors as simd
-from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.distances import squared_distances
-from skclust._core.tables import dense_rows, drop_unused_columns, typical_row
-from skclust._core.validation import Points
+from skclust._core.rows import Rows, add_row, kernel_rows
+from skclust._core.tables import values_per_row
+from skclust._core.threads import stop_if_cancelled
 from skclust._core.vectors import DOUBLE_LANES, round_up
-from skclust.kmeans.partition import sum_nearest
+from skclust.kmeans.seeding.candidates import TRIALS, candidate_table, measure_candidates
 from skclust.kmeans.seeding.coreset import Sample
-from skclust.kmeans.statistics import origin_of
-from skclust.kmeans.ward import cheapest_merges
+from skclust.kmeans.ward import merge_cheapest
 
-_TRIALS = 8
-_SPARE_SEEDS = 1 / 8
-_MAX_CANDIDATES = 128
-_TIED_GAIN = 1e-9  # Two isolated candidates near each other gain the same, up to rounding.
-_NARROW_FEATURES = 24  # Up to here, distances need no matrix product.
-_FLOAT32_WORK = 1e8  # Multiply-adds, from which halving their cost is worth a conversion.
+_SPARE_SEEDS = 1 / 2
+_BLOCK = 4 * DOUBLE_LANES  # Rows whose chances are added up together.
+_TIE = 1e-6  # Position breaks ties, so that float32's rounding does not decide them.
+_VALUES_PER_CALL = 1 << 27  # Ctrl-C is heard between calls of the kernel.
+
+
+class Seeds(NamedTuple):
+    """Distinct rows of a sample, and how they divide it."""
+
+    rows: np.ndarray  # Their numbers in the sample's source.
+    labels: np.ndarray  # Each sampled row's nearest seed.
+    inertia: float
 
 
 def careful_seeds(sample: Sample, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw spare seeds, and drop those cheapest to merge: early ones may now be redundant."""
-    seeds = greedy_seeds(sample, n_clusters + 1 + int(_SPARE_SEEDS * n_clusters), rng, _TRIALS)
-    statistics = sum_nearest(origin_of(sample.blocks), seeds, Block(sample.X, sample.weights))
-    kept = np.flatnonzero(statistics.weights)
-    means, weights = statistics.means(seeds)[kept], statistics.weights[kept]
-    while (n_spare := len(kept) - n_clusters) > 0:
-        is_kept = np.ones(len(kept), bool)
-        for merge in list(islice(cheapest_merges(means, weights, set()), (n_spare + 1) // 2)):
-            merge.apply(means, weights)
-            is_kept[merge.lighter] = False
-        kept, means, weights = kept[is_kept], means[is_kept], weights[is_kept]
-    return seeds[np.resize(kept, n_clusters)]  # Too few distinct rows are repeated.
+    """Return the rows of ``n_clusters`` seeds. Too few distinct rows are repeated.
+
+    Spare seeds are drawn, and those cheapest to merge dropped: early ones may now be redundant.
+    """
+    rows, labels, _ = greedy_seeds(sample, n_clusters, rng, 1 + int(_SPARE_SEEDS * n_clusters))
+    if len(rows) <= n_clusters:
+        return np.resize(rows, n_clusters)
+    X, weights = sample.source, sample.weights / sample.weights.max()
+    origin = X[rows[0]].astype(np.float64) if isinstance(X, np.ndarray) else np.zeros(X.shape[1])
+    means, sizes = np.zeros((len(rows), len(origin))), np.bincount(labels, weights)
+    _add_means(kernel_rows(X), sample.rows, weights, labels, sizes, origin, means)
+    return rows[merge_cheapest(means, sizes, n_clusters)[0]]
 
 
-def greedy_seeds(
-    sample: Sample, n_seeds: int, rng: np.random.Generator, trials: int = 2
-) -> np.ndarray:
-    """Return up to ``n_seeds`` distinct rows, having drawn ``trials`` candidates for each."""
-    unit = sample.weights.max()
-    weights, borrowed = sample.weights / unit, (sample.weights - sample.own_weights) / unit
-    X = _working_copy(sample.X, n_seeds * trials)
-    most_wanted = (_MAX_CANDIDATES if X.dtype == np.float32 else _MAX_CANDIDATES // 2) // trials
-    seeds = _draw(weights, 1, rng).tolist()
-    closest = squared_distances(X, dense_rows(X, seeds))[:, 0].astype(np.float64)
-    while len(seeds) < n_seeds and (potentials := weights * closest).any():
-        # Early seeds change the distances most, so early rounds are short.
-        picks = np.empty(min(n_seeds - len(seeds), len(seeds) + 2, most_wanted), np.intp)
-        candidates = _draw(potentials, max(len(picks), 2) * trials, rng)
-        # A sampled row also carries the weight of rows left out. Covering that is no real gain.
-        gains = np.zeros(round_up(len(candidates), DOUBLE_LANES))
-        gains[: len(candidates)] = -borrowed[candidates] * closest[candidates]
-        distances = squared_distances(X, dense_rows(X, candidates))
-        n_picked = _pick(distances, weights, candidates, closest, gains, picks)
-        seeds += picks[:n_picked].tolist()
-    return dense_rows(sample.X, seeds).astype(np.float64)
-
-
-def _draw(masses: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    cumulative = masses.cumsum()
-    return cumulative.searchsorted((1 - rng.random(count)) * cumulative[-1])
-
-
-def _working_copy(X: Points, n_candidates: int) -> Points:
-    """Return the rows in float64, or for a large matrix product in float32 and free of units."""
-    if not isinstance(X, np.ndarray):  # Candidates are made dense, so drop the unused columns.
-        return drop_unused_columns(X)[0].astype(np.float64, copy=False)
-    if X.shape[1] <= _NARROW_FEATURES or X.size * n_candidates < _FLOAT32_WORK:
-        return X.astype(np.float64, copy=False)
-    centered = X - typical_row(X)
-    extent = max(centered.max(), -centered.min()) or 1
-    out = centered if centered.dtype == np.float32 else np.empty(X.shape, np.float32)
-    return np.multiply(centered, 1e12 / np.float64(extent), out=out, casting="same_kind")
+def greedy_seeds(sample: Sample, n_seeds: int, rng: np.random.Generator, n_spare: int = 0) -> Seeds:
+    """Choose up to ``n_seeds`` seeds, and then spare ones that look for groups with none."""
+    n_plain, n_seeds = n_seeds, n_seeds + n_spare
+    X, n_rows, unit = sample.source, len(sample.rows), sample.weights.max()
+    work = np.zeros((2 + TRIALS, round_up(n_rows, _BLOCK)))
+    work[0, :n_rows], work[1, :n_rows] = (
+        sample.weights / unit,
+        1,
+    )  # The first seed is drawn by weight.
+    borrowed, chances = (sample.weights - sample.own_weights) / unit, rng.random((n_seeds, TRIALS))
+    seeds, labels = np.empty(n_seeds, np.intp), np.zeros(work.shape[1], np.int32)
+    arguments = kernel_rows(X), sample.rows, borrowed, chances, n_plain
+    state = candidate_table(X), work, np.empty(work.shape[1] // _BLOCK), labels, seeds
+    step = 1 + int(_VALUES_PER_CALL / (n_rows * (values_per_row(X) + 100)))
+    for first in range(0, n_seeds, step):
+        stop_if_cancelled()
+        count = _add_seeds(*arguments, first, min(first + step, n_seeds), *state)
+        if count < first + step:
+            break
+    return Seeds(seeds[:count], labels[:n_rows], float(work[0] @ work[1]) * unit)
 
 
 @kernel
-def _pick(
-    distances: np.ndarray,
-    weights: np.ndarray,
-    candidates: np.ndarray,
-    closest: np.ndarray,
-    gains: np.ndarray,
-    picks: np.ndarray,
+def _add_seeds(
+    X: Rows,
+    rows: np.ndarray,
+    borrowed: np.ndarray,
+    chances: np.ndarray,
+    n_plain: int,
+    first: int,
+    stop: int,
+    table: np.ndarray,
+    work: np.ndarray,
+    cumulative: np.ndarray,
+    labels: np.ndarray,
+    seeds: np.ndarray,
 ) -> int:
-    """Fill ``picks`` with the best candidates in turn, and return how many were any use."""
-    for row in range(len(distances)):
-        _add_gains(distances, row, weights[row], closest[row], 0.0, gains)
-    for n_picked in range(len(picks)):
-        best, most = -1, -np.inf
-        for candidate in range(len(candidates)):
-            if closest[candidates[candidate]] > 0 and gains[candidate] > most:
-                best, most = candidate, gains[candidate] + _TIED_GAIN * abs(gains[candidate])
-        if best < 0:
-            return n_picked
-        picks[n_picked] = candidates[best]
-        for row in range(len(distances)):
-            distance = np.float64(distances[row, best])
-            if distance < closest[row]:
-                _add_gains(distances, row, weights[row], distance, closest[row], gains)
-                closest[row] = distance
-    return len(picks)
+    """Fill ``seeds[first:stop]`` while some row is at no seed, and return how many there are."""
+    weights, closest, distances = work[0], work[1], work[2:]
+    candidates = simd.local_array(TRIALS, np.intp)
+    for seed in range(first, stop):
+        if not _draw(weights, closest, chances[seed], cumulative, candidates):
+            return seed
+        if seed:
+            candidates[0] = _farthest(closest)
+        else:
+            closest[: len(rows)] = np.inf
+        measure_candidates(X, rows, candidates, table, distances)
+        best, most = 0, 0.0
+        for trial in range(TRIALS if seed else 0):
+            gain = _gain(weights, closest, distances[trial], seed >= n_plain)
+            # A sampled row also carries the weight of rows left out. Covering that is no real gain.
+            gain -= borrowed[candidates[trial]] * closest[candidates[trial]]
+            if gain > most:
+                best, most = trial, gain * (1 + _TIE)
+        seeds[seed] = rows[candidates[best]]
+        for at in range(0, len(closest), DOUBLE_LANES):
+            before = simd.load(closest, at, DOUBLE_LANES)
+            offer = simd.load(distances, (best, at), DOUBLE_LANES)
+            is_nearer = offer < before * (1 - _TIE)
+            simd.store(closest, at, simd.select(is_nearer, offer, before))
+            simd.store(
+                labels, at, simd.select(is_nearer, seed, simd.load(labels, at, DOUBLE_LANES))
+            )
+    return stop
 
 
 @subkernel
-def _add_gains(
-    distances: np.ndarray, row: int, weight: float, now: float, before: float, gains: np.ndarray
+def _draw(
+    weights: np.ndarray,
+    closest: np.ndarray,
+    chances: np.ndarray,
+    cumulative: np.ndarray,
+    candidates: np.ndarray,
+) -> bool:
+    """Draw candidates by weight times squared distance, and say if any row has both."""
+    total = 0.0
+    for block in range(len(cumulative)):
+        at = block * _BLOCK
+        total += simd.sum_lanes(simd.load(weights, at, _BLOCK) * simd.load(closest, at, _BLOCK))
+        cumulative[block] = total
+    for trial in range(TRIALS):
+        target, block = (1 - chances[trial]) * total, 0
+        for before in cumulative[:-1]:
+            block += before < target
+        reached, candidates[trial] = cumulative[block - 1] if block else 0.0, 0
+        for at in range(block * _BLOCK, (block + 1) * _BLOCK):
+            if weights[at] * closest[at] > 0:
+                reached, candidates[trial] = reached + weights[at] * closest[at], at
+                if reached >= target:
+                    break
+    return total > 0
+
+
+@subkernel
+def _farthest(closest: np.ndarray) -> int:
+    reaches = simd.splat(0.0, _BLOCK)
+    for at in range(0, len(closest), _BLOCK):
+        reaches = simd.maximum(simd.load(closest, at, _BLOCK), reaches)
+    least = simd.max_lanes(reaches) * (1 - _TIE)
+    for at in range(0, len(closest), _BLOCK):
+        far = simd.mask_bits(simd.load(closest, at, _BLOCK) >= least)
+        if far:
+            return at + simd.lowest_bit(far)
+    return 0
+
+
+@subkernel
+def _gain(weights: np.ndarray, closest: np.ndarray, offers: np.ndarray, is_spare: bool) -> float:
+    """Return the inertia that a seed at these squared distances would save.
+
+    In many features any row saves a little on many others, by chance, and that would outweigh a
+    small group. So for a spare seed, a saving counts as far as it is of the row's whole cost.
+    """
+    gain = simd.splat(0.0, _BLOCK)
+    for at in range(0, len(closest), _BLOCK):
+        before = simd.load(closest, at, _BLOCK)
+        saving = simd.maximum(before - simd.load(offers, at, _BLOCK), 0)
+        if is_spare:
+            saving *= simd.maximum(saving / before, 0)  # The maximum turns 0 / 0 into 0.
+        gain = simd.multiply_add(saving, simd.load(weights, at, _BLOCK), gain)
+    return simd.sum_lanes(gain)
+
+
+@kernel
+def _add_means(
+    X: Rows,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    origin: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    """Update what each candidate would save on a row whose closest distance has changed."""
-    n_candidates = distances.shape[1]
-    for at in range(0, n_candidates, DOUBLE_LANES):
-        some = simd.load_first(distances, (row, at), DOUBLE_LANES, n_candidates - at)
-        offer = simd.convert(some, np.float64)
-        change = (now - simd.minimum(offer, now)) - (before - simd.minimum(offer, before))
-        simd.store(gains, at, simd.multiply_add(change, weight, simd.load(gains, at, DOUBLE_LANES)))
+    for at in range(len(rows)):
+        label = np.uint32(labels[at])
+        if weights[at]:
+            add_row(X, np.uintp(rows[at]), origin, weights[at] / sizes[label], means, label)

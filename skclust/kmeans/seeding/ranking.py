@@ -9,13 +9,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel
-from skclust._core.rows import Rows, kernel_rows, rows_equal
+from skclust._core.rows import Rows, by_layout, kernel_rows, prefetch_row, rows_equal
 from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks, map_tasks
 from skclust._core.validation import Points
+from skclust._core.vectors import LANES, round_up
+from skclust.kmeans.statistics import kernel_weights, weight_of
+
+_ROWS_AHEAD = 16
 
 
 class Ranking(NamedTuple):
@@ -27,31 +33,33 @@ class Ranking(NamedTuple):
 
 def rank_rows(block: Block) -> Ranking:
     """Order the distinct rows that have weight."""
-    X, n_rows = block.X, block.X.shape[0]
+    X, n_rows, direction = kernel_rows(block.X), block.X.shape[0], _direction(block.X.shape[1])
     # A code is a key whose last bits hold its row's number, which sorts far faster than a pair.
     row_bits = (1 << n_rows.bit_length()) - 1
     codes, rows, weights = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), np.empty(n_rows)
 
     def sort_run(start: int, stop: int) -> np.ndarray:
-        keys = _project(X if stop - start == n_rows else X[start:stop]).view(np.int64)
-        keys ^= (keys >> 63) & (2**63 - 1)  # Negative floats now sort as their integers do.
-        run = np.bitwise_or(keys & ~row_bits, np.arange(start, stop), out=codes[start:stop])
+        run = codes[start:stop]
+        _encode(X, direction, start, row_bits, run)
         run.sort()
         return run
 
-    def rank_bucket(task: tuple[int, Sequence[np.ndarray]]) -> slice:
-        start, bucket = task[0], np.concatenate(task[1])
-        if block.weights is not None:
-            bucket = bucket[block.weights[bucket & row_bits] > 0]
-        bucket.sort()
-        own = slice(start, start + len(bucket))
-        rows[own] = bucket & row_bits
-        weights[own] = 1 if block.weights is None else block.weights[rows[own]]
-        return slice(start, start + _settle_ties(X, bucket & ~row_bits, rows[own], weights[own]))
+    def rank_sorted(start: int, keys: np.ndarray) -> slice:
+        own = slice(start, start + len(keys))
+        count, has_ties = _decode(X, kernel_weights(block), row_bits, keys, rows[own], weights[own])
+        if has_ties:
+            count = _settle_ties(block.X, row_bits, keys[:count], rows[own], weights[own])
+        return slice(start, start + count)
 
-    runs = map_chunks(sort_run, n_rows, 10 + values_per_row(X) / 3, 1 << 14, calls_blas=False)
+    def rank_bucket(task: tuple[int, Sequence[np.ndarray]]) -> slice:
+        bucket = np.concatenate(task[1])
+        bucket.sort()
+        return rank_sorted(task[0], bucket)
+
+    cost = 6 + values_per_row(block.X) / 8
+    runs = map_chunks(sort_run, n_rows, cost, 1 << 14, calls_blas=False)
     if len(runs) == 1:
-        kept = rank_bucket((0, runs))
+        kept = rank_sorted(0, codes)
         return Ranking(rows[kept], weights[kept])
     sample = np.sort(np.concatenate([run[:: 1 + len(run) // 256] for run in runs]))
     splitters = sample[:: 1 + len(sample) // len(runs)][1:] & ~row_bits
@@ -66,40 +74,74 @@ def rank_rows(block: Block) -> Ranking:
     return Ranking(rows[:count], weights[:count])
 
 
-def _settle_ties(X: Points, keys: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> int:
-    """Merge copies, and order other rows with equal keys by their offsets from each other."""
-    if not (keys[1:] == keys[:-1]).any():
-        return len(rows)
-    keys = keys[: _merge_copies(kernel_rows(X), keys, rows, weights)]
+def _settle_ties(
+    X: Points, row_bits: int, keys: np.ndarray, rows: np.ndarray, weights: np.ndarray
+) -> int:
+    """Order unequal rows with equal keys by their offsets from each other, and merge copies."""
     before_ties = np.flatnonzero(keys[1:] == keys[:-1])
-    if len(before_ties) == 0:
-        return len(keys)
     tied = np.union1d(before_ties, before_ties + 1)
     firsts = keys.searchsorted(keys[tied])
-    order = tied[np.lexsort((_project(X[rows[tied]].astype(float) - X[rows[firsts]]), firsts))]
+    offsets = X[rows[tied]].astype(float) - X[rows[firsts]]
+    direction = _direction(X.shape[1])[: X.shape[1]]
+    # Unlike in BLAS, equal rows give equal bits.
+    along = offsets @ direction if sparse.issparse(X) else np.einsum("ij,j->i", offsets, direction)
+    order = tied[np.lexsort((along, firsts))]
     rows[tied], weights[tied] = rows[order], weights[order]
-    return _merge_copies(kernel_rows(X), keys, rows, weights)
-
-
-def _project(X: Points) -> np.ndarray:
-    """Return the rows' keys. Unlike in BLAS, equal rows give equal bits."""
-    direction = _fixed_direction(X.shape[1])
-    return np.einsum("ij,j->i", X, direction) if isinstance(X, np.ndarray) else X @ direction
+    merged = np.empty(X.shape[0])  # By row number.
+    merged[rows[: len(keys)]] = weights[: len(keys)]
+    return _decode(kernel_rows(X), merged, row_bits, keys | rows[: len(keys)], rows, weights)[0]
 
 
 @lru_cache(maxsize=4)
-def _fixed_direction(n_features: int) -> np.ndarray:
-    return np.random.default_rng(0).normal(size=n_features)
+def _direction(n_features: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=round_up(n_features, LANES))
+
+
+def _dense_projection(X: Rows, row: int, direction: np.ndarray) -> float:
+    total = simd.splat(0.0, LANES)
+    for at in range(0, X.shape[1], LANES):
+        values = simd.convert(simd.load_first(X, (row, at), LANES, X.shape[1] - at), np.float64)
+        total = simd.multiply_add(values, simd.load(direction, at, LANES), total)
+    return simd.sum_lanes(total)
+
+
+@by_layout(_dense_projection)
+def _projection(X: Rows, row: int, direction: np.ndarray) -> float:
+    total = 0.0
+    for entry in range(X.indptr[row], X.indptr[row + 1]):
+        total += simd.element(X.data, entry) * simd.element(direction, X.indices[entry])
+    return total
 
 
 @kernel
-def _merge_copies(X: Rows, keys: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> int:
-    """Merge each row into an equal one just before it, in place; return how many are left."""
-    last = 0
-    for at in range(1, len(keys)):
-        if keys[at] == keys[last] and rows_equal(X, rows[at], rows[last]):
-            weights[last] += weights[at]
-        else:
-            last += 1
-            keys[last], rows[last], weights[last] = keys[at], rows[at], weights[at]
-    return last + 1
+def _encode(X: Rows, direction: np.ndarray, start: int, row_bits: int, codes: np.ndarray) -> None:
+    for at in range(len(codes)):
+        prefetch_row(X, min(start + at + _ROWS_AHEAD, start + len(codes) - 1))
+        key = np.float64(_projection(X, start + at, direction)).view(np.int64)
+        key ^= (key >> 63) & (2**63 - 1)  # Negative floats now sort as their integers do.
+        codes[at] = key & ~row_bits | start + at
+
+
+@kernel
+def _decode(
+    X: Rows,
+    given_weights: np.ndarray,
+    row_bits: int,
+    codes: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[int, bool]:
+    """Part codes into keys, in place, and rows; drop the weightless, and merge copies in a run.
+
+    Return how many rows are left, and whether two of them have one key.
+    """
+    count, has_ties = 0, False
+    for code in codes:
+        key, row = code & ~row_bits, code & row_bits
+        weight, is_tied = weight_of(given_weights, row), count > 0 and key == codes[count - 1]
+        if is_tied and rows_equal(X, row, rows[count - 1]):
+            weights[count - 1] += weight
+        elif weight > 0:
+            codes[count], rows[count], weights[count] = key, row, weight
+            count, has_ties = count + 1, has_ties | is_tied
+    return count, has_ties

@@ -14,18 +14,22 @@ import numpy as np
 from skclust._core.blocks import Block, Blocks
 from skclust._core.tables import dense_rows, largest_first
 from skclust._core.threads import map_tasks
+from skclust._core.validation import Points
 from skclust.kmeans.assign import assigned_distances, nearest_centers
 from skclust.kmeans.lloyd import HardStep, Settings, descend, lloyd, unit_centers
 from skclust.kmeans.partition import Partition
 from skclust.kmeans.refine import refine
-from skclust.kmeans.seeding.coreset import Sampler, sensitivity, take_rows
+from skclust.kmeans.seeding.coreset import Sampler, take_rows
 from skclust.kmeans.seeding.greedy import careful_seeds, greedy_seeds
+from skclust.kmeans.seeding.sensitivity import select_by_sensitivity
 from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters
 
 METHODS = ("k-means++", "random", "random-partition")
 
-_MIN_SAMPLE = 2048
-_SAMPLE_PER_CLUSTER = 24
+# The rows that seeds are chosen from: a base, and so many for each cluster. Fewer serve small data.
+_FULL_SAMPLE, _LEAST_SAMPLE = (2048, 24), (256, 8)
+_SAMPLED_FRACTION = 1 / 32  # Between those two, this much of the rows.
+_CHEAP_PAIRS = 1 << 14  # Seeding this many rows times clusters is quicker than sampling them.
 _GROWTH = 8  # From one nested sample to the next.
 # Centres fitted on m rows have about k / m more inertia on all. An iteration that gains less than
 # this fraction of that is mostly fitting the sample.
@@ -63,7 +67,7 @@ def draw_starts(
     def choose(sampler: Sampler) -> np.ndarray:
         if method == "random":
             return _random_rows(sampler, n_clusters, rng)
-        if held is blocks and settings.least_gain and n_clusters >= _TWO_LEVEL_CLUSTERS:
+        if held is blocks and settings.is_sample and n_clusters >= _TWO_LEVEL_CLUSTERS:
             return _two_level(sampler, n_clusters, rng, settings)
         centers = _nested(sampler, n_clusters, rng, settings)
         if held.n_rows == blocks.n_rows:
@@ -80,14 +84,14 @@ def draw_coreset(blocks: Blocks, n_rough: int, size: int, rng: np.random.Generat
     """Return about ``size`` weighted rows in memory, which miss no small, remote group."""
     sampler = Sampler(blocks, ranked=False)
     if size >= blocks.n_rows:  # With ``rng`` untouched, a stream starts as it would in memory.
-        return sampler.draw(size, np.random.default_rng(0)).blocks
-    pilot = sampler.draw(_sample_size(n_rough), rng)
-    return sampler.draw(size, rng, sensitivity(pilot, greedy_seeds(pilot, n_rough, rng))).blocks
+        return Blocks(sampler.draw(size, np.random.default_rng(0)))
+    pilot = sampler.select(_sample_size(n_rough), rng)
+    return Blocks(select_by_sensitivity(sampler, pilot, n_rough, [size], rng)[0].block())
 
 
 def for_sample(settings: Settings, n_clusters: int, n_rows: int) -> Settings:
     """Return settings that stop where further iterations would only fit a sample's noise."""
-    return settings._replace(least_gain=_NOISE_FRACTION * n_clusters / n_rows)
+    return settings._replace(least_gain=_NOISE_FRACTION * n_clusters / n_rows, is_sample=True)
 
 
 def random_labels(block: Block, n_clusters: int, seed: int) -> np.ndarray:
@@ -108,27 +112,33 @@ def _partition_means(blocks: Blocks, n_clusters: int, seed: int) -> np.ndarray:
 
 
 def _random_rows(sampler: Sampler, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    X, weights, _ = sampler.draw(_sample_size(n_clusters), rng)
+    X, rows, weights, *_ = sampler.select(_sample_size(n_clusters), rng)
     arrivals = np.log(rng.exponential(size=len(weights))) - np.log(weights)
-    return dense_rows(X, np.resize(arrivals.argsort()[:n_clusters], n_clusters)).astype(np.float64)
+    return _centers_at(X, rows[np.resize(arrivals.argsort()[:n_clusters], n_clusters)])
 
 
 def _nested(
     sampler: Sampler, n_clusters: int, rng: np.random.Generator, settings: Settings
 ) -> np.ndarray:
     """Seed on all rows if they are few, and otherwise on samples that miss no remote group."""
-    size = _sample_size(n_clusters)
-    pilot = sampler.draw(size, rng)
-    if len(pilot.weights) == sampler.n_rows:
-        return careful_seeds(pilot, n_clusters, rng)
-    n_levels = int(math.log(sampler.n_rows / (2 * size), _GROWTH))
-    sizes = [sampler.n_rows // _GROWTH ** (level + 1) for level in range(n_levels)]
-    importance = sensitivity(pilot, greedy_seeds(pilot, n_clusters, rng))
-    samples = sampler.draw_nested([*sizes, size], rng, importance)
-    centers = careful_seeds(samples.pop(), n_clusters, rng)
+    n_rows, most = sampler.n_rows, _sample_size(n_clusters)
+    size = max(_sample_size(n_clusters, _LEAST_SAMPLE), min(int(_SAMPLED_FRACTION * n_rows), most))
+    if n_rows <= max(3 * size, _CHEAP_PAIRS / n_clusters):
+        samples = [sampler.select(n_rows, rng)]
+    else:
+        n_levels = int(math.log(n_rows / (2 * most), _GROWTH))
+        sizes = [n_rows // _GROWTH ** (level + 1) for level in range(n_levels)]
+        pilot = sampler.select(size // 2, rng)
+        samples = select_by_sensitivity(sampler, pilot, n_clusters, [*sizes, size], rng)
+    smallest = samples.pop()
+    centers = _centers_at(smallest.source, careful_seeds(smallest, n_clusters, rng))
     while samples:
-        centers = _converge(samples.pop().blocks, centers, settings)
+        centers = _converge(Blocks(samples.pop().block()), centers, settings)
     return centers
+
+
+def _centers_at(X: Points, rows: np.ndarray) -> np.ndarray:
+    return dense_rows(X, rows).astype(np.float64, copy=False)
 
 
 def _two_level(
@@ -138,8 +148,9 @@ def _two_level(
     assert sampler.blocks.whole and sampler.ranking
     X, (rows, weights) = sampler.blocks.whole.X, sampler.ranking
     settings, n_cells = settings._replace(max_iter=_CELL_ITERATIONS), math.isqrt(n_clusters)
-    sample = sampler.draw(4 * _sample_size(n_cells), rng)
-    coarse = _converge(sample.blocks, greedy_seeds(sample, n_cells, rng), settings)
+    sample = sampler.select(4 * _sample_size(n_cells), rng)
+    start = _centers_at(X, greedy_seeds(sample, n_cells, rng).rows)
+    coarse = _converge(Blocks(sample.block()), start, settings)
     labels = nearest_centers(X, coarse)
     distances, labels = assigned_distances(X, coarse, labels)[rows], labels[rows]
     errors, typical = weights * distances, np.median(distances) or 1
@@ -155,9 +166,10 @@ def _two_level(
     def fit_cell(task: tuple[int, np.random.Generator]) -> np.ndarray:
         (cell, rng), own = task, members[task[0]]
         blocks = Blocks(Block(take_rows(X, rows[own]), weights[own]))
-        size, factors = _SAMPLE_PER_CLUSTER * counts[cell], 1 + distances[own] / typical
-        sample = Sampler(blocks, ranked=False).draw(size, rng, lambda _: factors)
-        return _converge(blocks, greedy_seeds(sample, counts[cell], rng), settings)
+        size, factors = _FULL_SAMPLE[1] * counts[cell], 1 + distances[own] / typical
+        sample = Sampler(blocks, ranked=False).select_nested([size], rng, lambda _: (factors, 0))[0]
+        start = _centers_at(sample.source, greedy_seeds(sample, counts[cell], rng).rows)
+        return _converge(blocks, start, settings)
 
     cells = largest_first(sizes, len(sizes))
     rngs = map(np.random.default_rng, rng.integers(2**63, size=len(cells)))
@@ -171,5 +183,5 @@ def _converge(blocks: Blocks, centers: np.ndarray, settings: Settings) -> np.nda
     return descend(step, centers, for_sample(settings, len(centers), blocks.n_rows)).centers
 
 
-def _sample_size(n_clusters: int) -> int:
-    return _MIN_SAMPLE + _SAMPLE_PER_CLUSTER * n_clusters
+def _sample_size(n_clusters: int, rule: tuple[int, int] = _FULL_SAMPLE) -> int:
+    return rule[0] + rule[1] * n_clusters
