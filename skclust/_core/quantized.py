@@ -59,7 +59,7 @@ def quantize(
     X: np.ndarray, frame: Frame, padded_rows: int = 0, allocate: Allocator = lasting
 ) -> Codes:
     """Round the rows, on this thread. Steps, norms and errors are padded with zeros."""
-    codes = empty_codes(*X.shape, padded_rows, allocate)
+    codes = empty_codes(len(X), X.shape[1], padded_rows, allocate)
     rounder(frame, X.dtype, codes)(X)
     return codes
 

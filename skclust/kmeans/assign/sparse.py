@@ -160,7 +160,7 @@ def _multiply_row(
 
 
 @subkernel
-def _entry(X: Rows, entry: int, scale: float, width: int) -> tuple[Any, int]:
+def _entry(X: Rows, entry: int, scale: float, width: int) -> tuple[Any, Any]:
     """Return an entry's scaled value, and where the centres' values for its feature start."""
     value = np.float32(simd.element(X.data, entry) * scale)
     return value, np.intp(simd.element(X.indices, entry)) * width

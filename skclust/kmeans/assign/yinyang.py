@@ -46,8 +46,8 @@ class _Centers(NamedTuple):
     panels: np.ndarray
     drifts: np.ndarray
     group_drifts: np.ndarray
-    worst_error: float
-    relative_error: float  # The most that a centre's rounding error is of its length.
+    worst_error: np.float32
+    relative_error: np.float32  # The most that a centre's rounding error is of its length.
 
 
 class _Work(NamedTuple):
@@ -109,7 +109,7 @@ def _pack(
     panels: np.ndarray,
     drifts: np.ndarray,
     group_drifts: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[Any, Any]:
     """Lay out the rounded centres and their drifts. Return the worst and the relative error."""
     n_centers, group_size = len(pairs), len(drifts) // len(group_drifts)
     worst = relative = np.float32(0)

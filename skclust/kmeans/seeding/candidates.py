@@ -92,8 +92,8 @@ def _sum_each(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             masks = (ir.Constant(ir.VectorType(INT32, len(low)), lanes) for lanes in picks)
             return builder.fadd(*(builder.shuffle_vector(left, right, mask) for mask in masks))
 
-        pairs = halve(*vectors[:2], a.lanes), halve(*vectors[2:], a.lanes)
-        total = halve(*pairs, a.lanes // 2)
+        first, second = (halve(vectors[at], vectors[at + 1], a.lanes) for at in (0, 2))
+        total = halve(first, second, a.lanes // 2)
         while total.type.count > TRIALS:
             total = halve(total, total, total.type.count // TRIALS, n_inputs=1)
         return total

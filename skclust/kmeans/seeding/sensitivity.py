@@ -50,12 +50,11 @@ def sensitivity(centers: np.ndarray, block: Block) -> tuple[np.ndarray, float]:
 
     def tally(labels: np.ndarray, start: int, stop: int) -> tuple[float, float, float, np.ndarray]:
         inertia, sizes = measure(labels, start, stop)[0], np.zeros(len(centers))
-        reach = float(values[start:stop].max()) or 1.0  # A unit in which squares cannot overflow.
-        return inertia, reach, _tally(values, labels, weights, start, stop, reach, sizes), sizes
+        return inertia, *_tally(values, labels, weights, start, stop, sizes), sizes
 
     labels, pieces = assign_once(block.X, centers, tally)
     inertias, reaches, moments, sizes = zip(*pieces)
-    reach, sizes = max(reaches), _rounded(sum(sizes))
+    reach, sizes = max(reaches) or 1.0, _rounded(sum(sizes))
     moment = sum(part * (unit / reach) ** 2 for part, unit in zip(moments, reaches))
     with np.errstate(all="ignore"):  # A row of infinite importance is kept.
         shares = 1 / (sizes * np.count_nonzero(sizes))
@@ -72,20 +71,26 @@ def _rounded(sums: Any) -> np.ndarray:
 
 @kernel
 def _tally(
-    distances: np.ndarray,
+    values: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     start: int,
     stop: int,
-    unit: float,
     sizes: np.ndarray,
-) -> float:
-    """Add up the clusters' weights, and return the weighted sum of the values' squares."""
-    moment = 0.0
+) -> tuple[float, float]:
+    """Add up the clusters' weights. Return the largest value, and the weighted sum of squares.
+
+    The squares are in units of that value, so that they cannot overflow.
+    """
+    reach = moment = 0.0
     for row in range(np.uintp(start), np.uintp(stop)):
-        sizes[np.uint32(labels[row])] += weight_of(weights, row)
-        moment += weight_of(weights, row) * (distances[row] / unit) ** 2
-    return moment
+        weight = weight_of(weights, row)
+        if weight > 0:
+            sizes[np.uint32(labels[row])] += weight
+            if values[row] > reach:
+                reach, moment = values[row], moment * (reach / values[row]) ** 2
+            moment += weight * (values[row] / reach) ** 2 if reach else 0.0
+    return reach, moment
 
 
 @kernel
