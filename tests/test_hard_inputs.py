@@ -1,7 +1,6 @@
-"""Awkward and bad input, on every estimator."""
+"""Extreme and bad input, on every estimator."""
 
 import pickle
-import re
 from functools import partial
 from itertools import product
 
@@ -15,10 +14,13 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist, pdist
 from sklearn.base import clone, is_clusterer
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import has_fit_parameter
 
+import skclust
 from skclust import LloydKMeans
 from skclust._core.memory import memory_limit
 from skclust._core.validation import largest_magnitude
@@ -90,7 +92,11 @@ NOT_NUMBERS = {
         values.astype(int).astype("m8[ms]")
     ),
 }
-WEIGHTED = ["LloydKMeans", "SoftKMeans", "QuadraticRegressor"]
+WEIGHTED = [
+    name
+    for name in skclust.__all__
+    if isinstance(kind := getattr(skclust, name), type) and has_fit_parameter(kind, "sample_weight")
+]
 SPARSE = [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.lil_matrix]
 
 
@@ -113,7 +119,8 @@ def test_bad_data_names_its_cause_and_spoils_nothing(estimator, cause, three_blo
 def test_masks_and_times_are_refused_in_every_argument(estimator, form, three_blobs, streamed):
     (X, y), spoil, cause = three_blobs, NOT_NUMBERS[form], form.split()[0]
     calls = [partial(estimator.fit, spoil(X), y), partial(estimator.fit(X, y).predict, spoil(X))]
-    for rows in X, streamed(X), da.from_array(X):
+    takes_dask = type(estimator).__name__ in ("LloydKMeans", "SoftKMeans", "QuadraticRegressor")
+    for rows in [X, streamed(X)] + [da.from_array(X)] * takes_dask:
         if type(estimator).__name__ in WEIGHTED:
             calls.append(partial(estimator.fit, rows, y, sample_weight=spoil(y + 1)))
         if not is_clusterer(estimator):
@@ -177,7 +184,7 @@ def test_bad_weights(estimator, weights, three_blobs):
 @pytest.mark.parametrize("estimator", WEIGHTED, indirect=True)
 def test_only_the_ratios_of_weights_matter(estimator, unit, dtype, scale, three_blobs):
     X, y = (three_blobs[0] * scale).astype(dtype), three_blobs[1]
-    weights = np.arange(150) % 4
+    weights = np.arange(150) % 4 * 1.5  # Whole weights would get whole size limits.
     expected = estimator.fit(X, y, sample_weight=weights).predict(X)
     found = estimator.fit(X, y, sample_weight=weights * unit).predict(X)
     np.testing.assert_allclose(found, expected, atol=1e-6)
@@ -243,7 +250,7 @@ WEIGHT_PATTERNS = st.sampled_from(
 
 
 @st.composite
-def awkward_tables(draw):
+def degenerate_tables(draw):
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     n_rows, n_features = (
         draw(st.sampled_from([1, 2, 3, 5, 12, 60, 700])),
@@ -267,36 +274,137 @@ def awkward_tables(draw):
 @pytest.mark.every_path
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=30)
-@given(X=awkward_tables(), k=st.integers(1, 6), weights=WEIGHT_PATTERNS)
-def test_awkward_data_gives_a_valid_result_or_a_clear_error(estimator, X, k, weights):
-    check_awkward_fit(estimator, X, k, weights)
+@given(X=degenerate_tables(), k=st.integers(1, 6), weights=WEIGHT_PATTERNS)
+def test_degenerate_data_gives_the_right_result(estimator, X, k, weights):
+    check_fit(estimator, X, k, weights)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=80)
-@given(X=awkward_tables(), k=st.integers(1, 6))
-def test_more_awkward_data_on_the_usual_paths(estimator, X, k):
-    check_awkward_fit(estimator, X, k, None)
+@given(X=degenerate_tables(), k=st.integers(1, 6))
+def test_more_degenerate_data_on_the_usual_paths(estimator, X, k):
+    check_fit(estimator, X, k, None)
 
 
-def check_awkward_fit(estimator, X, k, weights):
+def documented_refusal(model, X, k):
+    """Return the message that this input must get, or None if it must be fitted."""
+    if not is_clusterer(model):
+        return None
+    low, high = (1e-12, 1e15) if X.dtype == np.float32 else (1e-120, 1e120)
+    if X.any() and not low <= abs(X).max() <= high:
+        return "The largest magnitude in X .* rescale X"
+    return f"n_samples={len(X)} should be >= n_clusters={k}" if k > len(X) else None
+
+
+def check_fit(estimator, X, k, pattern):
     model, y, options = clone(estimator), np.arange(len(X)) % 3, {}
-    if weights and has_fit_parameter(model, "sample_weight"):
-        options["sample_weight"] = np.resize(weights, len(X))
+    if pattern and has_fit_parameter(model, "sample_weight"):
+        options["sample_weight"] = np.resize(pattern, len(X))
     if is_clusterer(model):
         model.set_params(n_clusters=k)
-    try:
-        model.fit(X, y, **options)
-    except ValueError as error:
-        assert re.search("n_clusters|1 sample|rescale", str(error))
+    if isinstance(model, LloydKMeans):
+        model.set_params(tol=0)
+    if message := documented_refusal(model, X, k):
+        with pytest.raises(ValueError, match=message):
+            model.fit(X, y, **options)
         return
-    assert np.isfinite(model.predict(X)).all()
-    if is_clusterer(model):
-        assert set(model.labels_) <= set(range(k)) and not np.isnan(model.score(X))
-        if len(np.unique(X, axis=0)) >= k and not hasattr(model, "prices_"):
-            np.testing.assert_array_equal(model.predict(X), model.labels_)
+    model.fit(X, y, **options)
+    weights = options.get("sample_weight", np.ones(len(X))).astype(float)
+    if not is_clusterer(model):
+        check_least_squares(model, X, y, weights / weights.max())
+        return
+    assert set(model.labels_) <= set(range(k)) and not np.isnan(model.score(X))
     if hasattr(model, "transform"):
         assert np.isfinite(model.transform(X)).all()
+    CHECKS.get(type(model).__name__, check_graph_clusters)(model, X, k, weights)
+
+
+def check_least_squares(model, X, y, weights):
+    """The fit is no worse than the mean, and its residuals are orthogonal to it and to 1."""
+    predicted, tolerance = model.predict(X), 1e-4 * weights.sum()
+    spread = weights @ (y - np.average(y, weights=weights)) ** 2
+    assert weights @ (y - predicted) ** 2 <= spread + tolerance
+    gaps = np.diff(np.sort(X, axis=0), axis=0)
+    if not ((gaps > 0) & (gaps < 1e-11 * np.ptp(X, axis=0))).any():  # Or rounding moves the fit.
+        residuals = weights * (y - predicted)
+        np.testing.assert_allclose([residuals.sum(), residuals @ predicted], 0, atol=tolerance)
+
+
+def squares_to_centers(model, X):
+    return cdist(X.astype(float), model.cluster_centers_.astype(float), "sqeuclidean")
+
+
+def check_nearest_centers(model, X, k, weights):
+    squares = squares_to_centers(model, X)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    np.testing.assert_allclose(squares[np.arange(len(X)), model.labels_], squares.min(axis=1), 1e-9)
+    rounding = 2 * np.spacing(abs(X).max(axis=0))
+    assert (model.cluster_centers_ >= X.min(axis=0) - rounding * len(X)).all()
+    assert (model.cluster_centers_ <= X.max(axis=0) + rounding * len(X)).all()
+
+
+def check_centers_are_means(model, X, weights):
+    for label in np.unique(model.labels_[weights > 0]):
+        own = (model.labels_ == label) & (weights > 0)
+        mean = np.average(X[own].astype(float), 0, weights[own] / weights[own].max())
+        tolerance = 1e-9 * np.ptp(X, axis=0) + 100 * np.spacing(abs(X[own]).max(axis=0))
+        assert (abs(model.cluster_centers_[label] - mean) <= tolerance).all()
+
+
+def check_lloyd(model, X, k, weights):
+    check_nearest_centers(model, X, k, weights)
+    check_centers_are_means(model, X, weights)
+    assert len(set(model.labels_[weights > 0])) == min(k, len(np.unique(X[weights > 0], axis=0)))
+    with np.errstate(over="ignore"):
+        inertia = weights @ squares_to_centers(model, X).min(axis=1)
+    assert model.inertia_ == pytest.approx(inertia, rel=1e-6, abs=1e-300)
+
+
+def check_soft(model, X, k, weights):
+    check_nearest_centers(model, X, k, weights)
+    memberships = model.predict_proba(X)
+    np.testing.assert_allclose(memberships.sum(axis=1), 1, 1e-5)
+    own = memberships[np.arange(len(X)), model.labels_]
+    np.testing.assert_allclose(own, memberships.max(axis=1), 1e-4)
+
+
+def check_balanced(model, X, k, weights):
+    """Equal sizes, and prices at which no row would move, prove the division optimal."""
+    shares = weights / weights.max()
+    assert abs(np.bincount(model.labels_, shares, k) - shares.sum() / k).max() <= 1 + 1e-9
+    squares = squares_to_centers(model, X)
+    costs, rounding = squares + model.prices_, 1e-9 * (squares.max() + abs(model.prices_).max())
+    for labels in model.labels_, model.predict(X):
+        assert (costs[np.arange(len(X)), labels] <= costs.min(axis=1) + rounding).all()
+    if (weights == 1).all():
+        assert np.ptp(np.bincount(model.labels_, minlength=k)) <= 1
+
+
+def check_graph_clusters(model, X, k, weights):
+    """Copies share a label, and there are k clusters wherever there are k distinct rows."""
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    X, labels = X[weights > 0], model.labels_[weights > 0]
+    n_distinct = len(np.unique(X, axis=0))
+    assert len(np.unique(np.c_[X, labels], axis=0)) == n_distinct
+    assert len(set(labels)) == min(k, n_distinct)
+
+
+def check_linkage(model, X, k, weights):
+    """The gap between the clusters is the (k - 1)th highest merge of SciPy's tree."""
+    if len(np.unique(X, axis=0)) >= k:
+        check_graph_clusters(model, X, k, weights)
+    if (n_clusters := len(set(model.labels_))) > 1:
+        distances, is_apart = pdist(X.astype(float)), pdist(model.labels_[:, None]) > 0
+        expected = linkage(distances)[1 - n_clusters, 2]
+        assert distances[is_apart].min() == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+CHECKS = {
+    "LloydKMeans": check_lloyd,
+    "SoftKMeans": check_soft,
+    "BalancedKMeans": check_balanced,
+    "SingleLinkage": check_linkage,
+}
 
 
 def test_a_sparse_index_out_of_range_is_refused(clusterer, three_blobs):
