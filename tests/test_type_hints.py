@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mypy import api
+import pytest
 
 import skclust
 
@@ -25,7 +25,10 @@ QuadraticRegressor().fit(X, X[:, 0]).coef_.upper()  # error
 """
 
 
+@pytest.mark.slow
 def test_mypy_rejects_misspelt_choices_and_knows_fitted_attributes(tmp_path, monkeypatch):
+    from mypy import api
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MYPYPATH", str(Path(skclust.__file__).parents[1]))
     # Skipping the large packages that say nothing about our signatures saves most of the time.

@@ -1,5 +1,6 @@
 """Every example runs, gives the answers that its page discusses, and fits that page."""
 
+import re
 from functools import cache
 
 import networkx as nx
@@ -10,6 +11,27 @@ from sklearn.metrics import homogeneity_score
 
 from docs import redraw
 from skclust.metrics import clustering_accuracy
+
+# What may differ between machines: in the blocks whose titles match, the text that matches.
+VARYING = {
+    "": r"[\d.,]+ +(ms|s|times)\b",
+    "(?i)seconds|race|first call": r"-?\d+\.\d+",
+    "moved along x": r"\de[-+]\d\d",  # Rounding errors.
+    "Topics": r"\d+ texts: .*",  # The texts are SciPy's docstrings.
+}
+UNORDERED = {"# Communities"}  # An eigenvector's sign, and so the order of labels, depends on BLAS.
+
+
+def lasting_output(page):
+    """Return the lines of a page's output blocks, without what varies and without alignment."""
+    lines = []
+    for block in redraw.OUTPUT_BLOCK.finditer(page):
+        text = block[0]
+        for title, varying in VARYING.items():
+            text = re.sub(varying, "?", text) if re.search(title, block[1]) else text
+        found = [" ".join(line.split()) for line in text.splitlines()]
+        lines += sorted(found) if block[1] in UNORDERED else found
+    return lines
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +47,8 @@ def results(run):
     def checked(name):
         variables, output, figures = run(name)
         page = redraw.PAGES[name].read_text(encoding="utf-8")
-        assert output.splitlines()[-1] in redraw.with_output(page, output)
+        fresh = lasting_output(redraw.with_output(page, output))
+        assert lasting_output(page) == fresh, f"Stale output: run python docs/redraw.py {name}"
         assert all(f"figures/{figure.name})" in page for figure in figures)
         return variables
 
@@ -42,6 +65,12 @@ def test_output_replaces_only_its_own_block():
     assert redraw.with_output(page, "# One\nnew\n\n") == page.replace("old", "new")
     with pytest.raises(ValueError, match="# Two"):
         redraw.with_output(page, "# One\nnew\n# Two\n")
+
+
+def test_stale_output_is_noticed_and_another_time_is_not():
+    page = "```text\n# One\naccuracy 96.7%, in 9.1 ms\n```\n"
+    assert lasting_output(page) != lasting_output(page.replace("96.7", "96.8"))
+    assert lasting_output(page) == lasting_output(page.replace("9.1", " 12.5"))
 
 
 def test_quickstart(results, tmp_path, monkeypatch):

@@ -36,20 +36,39 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def python_blocks(page):
+    text = page.read_text(encoding="utf-8")
+    for block in FENCED.finditer(text):
+        if block[2] == "python":
+            # Blank lines in front make a traceback give the line in the page.
+            padding = "\n" * text.count("\n", 0, block.start(3))
+            yield padding + re.sub(f"(?m)^{block[1]}", "", block[3])
+
+
+def run_blocks(page, blocks):
+    matplotlib.use("agg")
+    namespace = {"__name__": "__main__"}
+    try:
+        for code in blocks:
+            exec(compile(code, str(page), "exec"), namespace)
+    finally:
+        pyplot.close("all")
+
+
 @each_page
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
-    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    try:
-        for block in FENCED.finditer(text):
-            if block[2] == "python":
-                # Blank lines in front make a traceback give the line in the page.
-                padding = "\n" * text.count("\n", 0, block.start(3))
-                code = re.sub(f"(?m)^{block[1]}", "", block[3])
-                exec(compile(padding + code, str(page), "exec"), namespace)
-    finally:
-        pyplot.close("all")
+    run_blocks(page, [code for code in python_blocks(page) if "skl2onnx" not in code])
+
+
+def test_the_onnx_recipe_runs():
+    """skl2onnx and onnxruntime lag behind new releases of scikit-learn and Python."""
+    for name in ("onnxruntime", "skl2onnx"):
+        pytest.importorskip(name, exc_type=ImportError)
+    page = ROOT / "docs" / "migrating.md"
+    blocks = list(python_blocks(page))
+    last = max(at for at, code in enumerate(blocks) if "skl2onnx" in code)
+    run_blocks(page, blocks[: last + 1])
 
 
 @each_page
