@@ -16,7 +16,7 @@ from skclust.plot._inputs import as_table, fitted_model, position_of, read_colum
 from skclust.plot._style import COLORS, LITERAL, add_legend, labelled_axes
 
 CURVE_POINTS, SURFACE_POINTS = 200, 80
-TIED = 1e-5  # A combination of standardised columns that varies less than this is constant.
+TIED = 0.03  # A combination of standardised columns that varies less is constant, but for rounding.
 
 
 @public

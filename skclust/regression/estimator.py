@@ -160,7 +160,7 @@ class QuadraticRegressor(QuadraticModel):
         (factor, solution), names = self._state(), self._feature_names()
         values, targets = read_fixed(fixed, names), range(len(factor.rss))
         with single_threaded_blas():
-            section = find_section(factor, self.rank_, self._first, self._epsilons, values, names)
+            section = find_section(factor, solution, self._first, self._epsilons, values, names)
             points = [analyse(factor, solution, section, target) for target in targets]
         return StationaryPoint(*(self._like_y(np.array(field)) for field in zip(*points)))
 

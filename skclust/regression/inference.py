@@ -41,7 +41,17 @@ def covariance_roots(factor: Factor, solution: Solution) -> tuple[np.ndarray, np
 def standard_errors(factor: Factor, solution: Solution) -> np.ndarray:
     """Return the standard error of each coefficient, with a row for each target."""
     noise, root = covariance_roots(factor, solution)
-    return np.outer(noise, np.hypot.reduce(root, initial=0))  # A sum of squares could overflow.
+    sizes = np.hypot.reduce(root, initial=0)  # A sum of squares could overflow.
+    sizes[solution.dropped] = np.nan  # Even where the rank is 0.
+    return np.outer(noise, sizes)
+
+
+def scaled_errors(solution: Solution, combinations: np.ndarray) -> np.ndarray:
+    """Return each target's standard errors of combinations of its standardised coefficients."""
+    if solution.alpha:
+        return np.full((len(solution.scaled), len(combinations)), np.nan)
+    sizes = np.hypot.reduce(solution.root @ combinations.T, initial=0)
+    return np.outer(scaled_noise(solution) / solution.n_observations**0.5, sizes)
 
 
 def t_quantile(solution: Solution, level: float) -> float:

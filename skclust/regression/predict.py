@@ -24,7 +24,7 @@ def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Any) -> np.ndarray
     means = np.empty((len(scaled), n_rows))
 
     def fill(start: int, stop: int) -> None:
-        columns = for_kernels(transposed(X, start, stop).astype(np.float64, "C", copy=False))
+        columns = for_kernels(np.asarray(transposed(X, start, stop), np.float64, "C"))
         if not _evaluate(columns, scaling, scaled, start, means):
             require_finite(columns, n_features)
             refuse_magnitudes()

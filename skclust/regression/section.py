@@ -19,8 +19,14 @@ from skclust.regression.estimability import (
     spans_constant,
     standardise_rows,
 )
+from skclust.regression.inference import scaled_errors, t_quantile
+from skclust.regression.solve import Solution
 from skclust.regression.tsqr import Factor
 
+# How much of a feature's spread a tie may leave unexplained. Shares rounded to whole percentages
+# miss their total by up to the second figure, and the curvature across so thin a layer is noise.
+EXACT_TIE, NEAR_TIE = 1e-4, 0.05
+CURVATURE_LEVEL = 0.999  # A curvature this significant frees a nearly tied feature.
 MAX_TRIALS = 5000  # Of values for the held features. The search could take exponential time.
 
 
@@ -52,7 +58,7 @@ def read_fixed(fixed: Any, names: list[str]) -> dict[int, float]:
 
 def find_section(
     factor: Factor,
-    rank: int,
+    solution: Solution,
     first: int,
     epsilons: np.ndarray,
     fixed: dict[int, float],
@@ -60,42 +66,65 @@ def find_section(
 ) -> Section:
     """Return a section that the design can estimate all over, or refuse."""
     d, features = factor.n_features, factor.scaling[: factor.n_features]
-    free, held = [i for i in range(d) if i not in fixed], fixed
-    follow = np.eye(d, d + 1, 1)  # Each feature as a function of the constant and the untied ones.
-    if free and rank < factor.n_terms - first:
+    ties = _find_ties(factor, solution, first, list(fixed), names)
+    free, held = [i for i in range(d) if i not in fixed and i not in ties], fixed
+    if not free:
+        raise ValueError(
+            "A stationary point needs a free feature, but `fixed` determines them all."
+        )
+    if len(solution.root) < factor.n_terms - first:
         if first:
             root = find_relations(factor, epsilons, np.arange(1, factor.n_terms)).root
             first = int(not spans_constant(factor, epsilons, root))
-        for feature, equation in _ties(factor, epsilons, list(fixed), free).items():
-            follow[feature] -= equation
-            free.remove(feature)
         relations = find_relations(factor, epsilons, _terms_in([*fixed, *free], d)[first:])
         squares = term_positions(d).diagonal()[1:, None]
         unknown = [i for i in free if not relations.estimable_among(squares[i]).size]
-        free = [i for i in free if i not in unknown]
-        if not free:
-            _refuse_all_held(unknown, names)
+        if not (free := [i for i in free if i not in unknown]):
+            _refuse_all_held([names[i] for i in unknown])
         found = _hold(factor, first, epsilons, free, fixed, unknown)
         held = _refuse_section(free, fixed, names) if found is None else found
-        _warn_of_held({i: held[i] for i in sorted(unknown)}, features, names)
-    if not free:
-        _refuse_all_held([], names)
-    origin = follow @ _variables(features, epsilons, held)
-    return Section(origin, follow[:, 1:][:, free], held)
+        _warn_of_held({i: held[i] for i in unknown}, features, names)
+    follow = np.eye(d, d + 1, 1)  # Each feature as a function of the constant and the untied ones.
+    for feature, equation in ties.items():
+        follow[feature] -= equation
+    return Section(follow @ _variables(features, epsilons, held), follow[:, 1:][:, free], held)
 
 
-def _ties(
-    factor: Factor, epsilons: np.ndarray, fixed: list[int], others: list[int]
+def _find_ties(
+    factor: Factor, solution: Solution, first: int, fixed: list[int], names: list[str]
 ) -> dict[int, np.ndarray]:
-    """Return the tied features, each with the linear relation that gives it from earlier ones."""
-    n_distinct = factor.scaling["n_distinct"]
-    # Two-valued features come first and are never tied, since they must keep to their two values.
-    order = np.array([-1, *fixed, *sorted(others, key=lambda i: n_distinct[i])])
-    relations = find_relations(factor, epsilons, order + 1)
-    equations = relations.polynomials[:, : factor.n_features + 1]
-    equations[np.abs(equations) < TOLERANCE] = 0
-    found = zip((relations.terms - 1).tolist(), equations)
-    return {i: equation for i, equation in found if i in others and n_distinct[i] > 2}
+    """Return the tied features, each with the linear equation that gives it from earlier ones."""
+    d, n_distinct = factor.n_features, factor.scaling["n_distinct"]
+    linear: Any = np.linalg.qr(factor.matrix[:, : d + 1], mode="r")
+    earlier, ties = [0], {}
+    # Two-valued features come early and are never tied, since they must keep to their two values.
+    for i in sorted(range(d), key=lambda i: (i not in fixed, n_distinct[i])):
+        equation = np.zeros(d + 1)
+        equation[earlier] = -np.linalg.lstsq(linear[:, earlier], linear[:, i + 1])[0]
+        equation[i + 1] = 1
+        miss, spread = np.linalg.norm(linear @ equation), np.linalg.norm(linear[1:, i + 1])
+        is_exact = n_distinct[i] == 1 or miss <= EXACT_TIE * spread
+        can_be_tied = i not in fixed and n_distinct[i] > 2
+        is_near = can_be_tied and not is_exact and miss <= NEAR_TIE * spread
+        # Without an intercept, a curvature across the plane may only stand in for one.
+        is_near = is_near and (first or not _is_curved_across(solution, equation))
+        if is_near:
+            warn(
+                f"{names[i]!r} is nearly a linear function of other features, so the stationary "
+                "point keeps to that function."
+            )
+        if not (is_exact or is_near):
+            earlier.append(i + 1)
+        elif can_be_tied:
+            ties[i] = np.where(np.abs(equation) < TOLERANCE, 0, equation)
+    return ties
+
+
+def _is_curved_across(solution: Solution, equation: np.ndarray) -> bool:
+    """Say whether a fit shows a significant curvature at right angles to an equation's plane."""
+    across = terms_of(np.append(0, equation[1:]))
+    errors = scaled_errors(solution, across[None])[:, 0]
+    return any(np.abs(solution.scaled @ across) > t_quantile(solution, CURVATURE_LEVEL) * errors)
 
 
 def _hold(
@@ -165,14 +194,12 @@ def _warn_of_held(held: dict[int, float], features: np.ndarray, names: list[str]
         )
 
 
-def _refuse_all_held(unknown: list[int], names: list[str]) -> NoReturn:
-    cause = "`fixed` determines them all."
-    if unknown:
-        cause = (
-            f"the design cannot estimate the curvature of {[names[i] for i in unknown]}. That "
-            "takes three values of a feature, and enough rows to tell its square from other terms."
-        )
-    raise ValueError(f"A stationary point needs a free feature, but {cause}")
+def _refuse_all_held(unknown: list[str]) -> NoReturn:
+    raise ValueError(
+        "A stationary point needs a free feature, but the design cannot estimate the curvature of "
+        f"{unknown}. That takes three values of a feature, and enough rows to tell its square from "
+        "the other terms."
+    )
 
 
 def _refuse_section(free: list[int], fixed: dict[int, float], names: list[str]) -> NoReturn:

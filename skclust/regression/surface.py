@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust.regression.design import term_positions, terms_of
-from skclust.regression.inference import scaled_noise
+from skclust.regression.inference import scaled_errors
 from skclust.regression.section import Section
 from skclust.regression.solve import Solution
 from skclust.regression.tsqr import Factor
@@ -69,25 +69,28 @@ def analyse(factor: Factor, solution: Solution, section: Section, target: int) -
     free: Any = section.directions.any(axis=1)
     hessian = c[term_positions(d)[1:, 1:]] * (1 + np.eye(d))
     basis = _orthonormal(section.directions)
+    start = section.origin - basis @ (section.origin @ basis)  # The nearest point to the centre.
+    gradient = c[1 : d + 1] + hessian @ start
     values, vectors = np.linalg.eigh(basis.T @ hessian @ basis)
-    curved = np.abs(values) > FLAT * np.abs(c[1:]).max()
+    # Coefficients that act across the section, as those of nearly tied features do, can be huge.
+    size = np.abs([*values, *gradient @ basis, min(np.abs(c[1:]).max(), 1)]).max()
+    curved = np.abs(values) > FLAT * size
     signs = tuple(np.unique(np.sign(values) * curved))
     kind = {(1,): "minimum", (-1,): "maximum", (-1, 1): "saddle"}.get(signs, "ridge")
 
     along = basis @ vectors[:, curved]
     inverse = along / values[curved] @ along.T
-    start = section.origin - basis @ (section.origin @ basis)  # The nearest point to the centre.
-    u = start - inverse @ (c[1 : d + 1] + hessian @ start)
+    u = start - inverse @ gradient
     x = features["center"] + features["scale"] * u
     x[list(section.held)] = list(section.held.values())
     value = y["center"] + y["scale"] * (c @ terms_of(np.append(1, u)))
     inside = np.all(((features["low"] <= x) & (x <= features["high"]))[free])
 
     curvatures, axes = _principal_axes(hessian * y["scale"], features, section.directions)
-    x_errors = features["scale"] * _errors(solution, target, inverse @ _term_gradients(u))
+    x_errors = features["scale"] * scaled_errors(solution, inverse @ _term_gradients(u))[target]
     x_errors[free] *= 1 if curved.all() else np.nan
     squares = np.array([2 * terms_of(np.append(0, axis * features["gain"])) for axis in axes])
-    curvature_errors = y["scale"] * _errors(solution, target, squares)
+    curvature_errors = y["scale"] * scaled_errors(solution, squares)[target]
     return StationaryPoint(
         x, value, kind, curvatures, axes[:, free], inside, x_errors, curvature_errors, free
     )
@@ -119,11 +122,3 @@ def _term_gradients(u: np.ndarray) -> np.ndarray:
     gradients = np.zeros((d, positions[-1, -1] + 1))
     np.put_along_axis(gradients, positions[1:], np.append(1, u) * (1 + np.eye(d, d + 1, 1)), 1)
     return gradients
-
-
-def _errors(solution: Solution, target: int, combinations: np.ndarray) -> np.ndarray:
-    """Return the standard error of each row's combination of the standardised coefficients."""
-    if solution.alpha:
-        return np.full(len(combinations), np.nan)
-    sizes = np.hypot.reduce(solution.root @ combinations.T, initial=0)
-    return sizes * scaled_noise(solution)[target] / solution.n_observations**0.5

@@ -221,6 +221,32 @@ def test_a_mixture_s_optimum_lies_on_its_plane(fit_intercept, dtype):
         model.stationary_point({0: 0.1, 1: 0.2})
 
 
+@pytest.mark.filterwarnings("ignore:'x2' is nearly a linear")
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("decimals", [2, 3, 4, 5, 6, 7, 8, 10, 12])
+@pytest.mark.parametrize("seed", range(3))
+def test_so_does_that_of_a_mixture_saved_with_few_decimals(seed, decimals, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.dirichlet([2, 2, 2], 60)
+    y = 9 - ((X - [0.2, 0.3, 0.5]) ** 2).sum(axis=1) + rng.normal(0, 0.005, 60)
+    point = (
+        QuadraticRegressor(fit_intercept=fit_intercept).fit(X.round(decimals), y).stationary_point()
+    )
+    assert (point.kind, len(point.axes)) == ("maximum", 2)
+    assert_allclose(point.x, [0.2, 0.3, 0.5], atol=0.03)
+
+
+def test_close_features_are_tied_only_if_the_curvature_between_them_is_unclear():
+    x, gap, noise = np.random.default_rng(0).normal(size=(3, 100))
+    X, y = np.column_stack([x, x + gap / 100]), (x - 1) ** 2 + noise / 100
+    assert_allclose(
+        QuadraticRegressor().fit(X, y + (gap - 1) ** 2).stationary_point().x, [1, 1.01], 0.01
+    )
+    with pytest.warns(UserWarning, match="'x1' is nearly a linear function"):
+        point = QuadraticRegressor().fit(X, y).stationary_point()
+    assert_allclose([*point.x, *point.curvatures], 1, 0.01)
+
+
 @pytest.mark.parametrize(
     ("X", "cause"),
     [

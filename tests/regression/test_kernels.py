@@ -12,6 +12,7 @@ from skclust.regression.gram import factor_by_gram
 from skclust.regression.householder import add_rows
 from skclust.regression.moments import add_moments, copy_moments
 from skclust.regression.scaling import SCALING, standardise, unscale
+from skclust.regression.small import fit_small
 
 
 def random_table(n_samples, n_variables):
@@ -95,6 +96,20 @@ def test_the_moments_make_up_the_gram_matrix(n_features):
     add_moments(terms, positions, gram := np.zeros((len(terms), len(terms))))
     copy_moments(positions, gram)
     assert_allclose(gram, terms @ terms.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_features", [1, 2, 3])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_one_kernel_fit_is_the_pseudo_inverse(n_features, seed):
+    rng = np.random.default_rng(seed)
+    table = np.vstack([rng.lognormal(size=(n_features + 2, 70)), rng.uniform(0.1, 2, 70)])
+    block = Block(table[:n_features].T, table[-1], table[n_features:-1].T)
+    factor, solution = fit_small(block, False)
+    design = plain_design(table, factor.scaling, n_features)
+    assert_factors(design, factor.matrix, factor.rss)
+    inverse = np.linalg.pinv(design[:, :-2])
+    assert_allclose(solution.scaled.T, inverse @ design[:, -2:], atol=1e-13)
+    assert_allclose(solution.root.T @ solution.root, inverse @ inverse.T, atol=1e-11)
 
 
 def test_unscale_keeps_the_polynomial():
