@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from skclust import LloydKMeans, SoftKMeans
-from skclust._core.blocks import Block, Blocks
-from skclust.kmeans.stream.summary import Summary, absorb
+from skclust._core.blocks import Block
+from skclust.kmeans.stream.summary import absorb, summary_of
 
 BOTH = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
 
@@ -75,7 +75,8 @@ def test_a_pickle_resumes_exactly_and_does_not_grow(kind, blobs):
     assert b"skclust." not in saved
     twins = [feed(twin, blobs[0], 20) for twin in (model, pickle.loads(saved))]
     np.testing.assert_array_equal(twins[0].cluster_centers_, twins[1].cluster_centers_)
-    assert len(pickle.dumps(model)) < 1.01 * len(saved)
+    full = len(pickle.dumps(feed(model, blobs[0], 1000)))
+    assert len(pickle.dumps(feed(model, np.tile(blobs[0], (5, 1)), 1000))) < 1.01 * full
 
 
 @BOTH
@@ -121,12 +122,16 @@ def test_a_given_temperature_ends_near_the_soft_fit(blobs):
     assert model.temperature_ == 150 and model.score(X) == pytest.approx(full.score(X), 1e-3)
 
 
-def test_the_summary_keeps_the_weight_the_mean_and_no_more_variance():
-    rng, summary = np.random.default_rng(0), Summary(np.empty((0, 3)), np.empty(0))
+def test_the_summary_keeps_the_weight_the_mean_and_most_of_the_variance():
+    rng, summary = (
+        np.random.default_rng(0),
+        summary_of(np.empty((0, 3)), np.empty(0), 0, 0, np.eye(2, 3)),
+    )
     X, weights = np.sort(rng.normal(size=(5000, 3)), axis=0), rng.integers(3, size=5000) * 1.0
     for rows in np.split(np.arange(5000), 50):
-        summary = absorb(summary, Blocks(Block(X[rows], weights[rows])), np.eye(2, 3))
-    means, fractions, *_ = summary.block()
+        summary = absorb(summary, Block(X[rows], weights[rows]), np.int32(X[rows, 0] > 0))[0]
+    means, fractions, *_ = summary
     assert summary.total == weights.sum() and fractions.sum() == pytest.approx(1)
     np.testing.assert_allclose(fractions @ means, np.average(X, 0, weights))
-    np.testing.assert_allclose(fractions @ means**2, np.average(X**2, 0, weights), 1e-3)
+    lost = np.average(X**2, 0, weights).sum() - (fractions @ means**2).sum()
+    assert summary.scatter == pytest.approx(lost) and lost < 0.02 * X.var(axis=0).sum()

@@ -52,7 +52,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     n_init: int | str
     max_iter: int
     tol: float
-    metric: Metric = "euclidean"
+    metric: Metric
 
     cluster_centers_: NDArray[np.floating]
     labels_: NDArray[np.int32]
@@ -66,15 +66,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> NDArray[np.int32]:
         """Fit, and return ``labels_``. The arguments are those of :meth:`fit`."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self.fit(X, **weights).labels_
+        return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> NDArray[np.floating]:
         """Fit, and return :meth:`transform` of ``X``. The arguments are those of :meth:`fit`."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self.fit(X, **weights).transform(X)
+        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's nearest centre, the lowest among ties.
@@ -179,7 +177,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return -(squares if is_zero is None else np.where(is_zero, 1, cosine_from_squares(squares)))
 
     def _upgrade_format_2(self) -> None:
-        vars(self).setdefault("metric", "euclidean")
+        self.__dict__.setdefault("metric", "euclidean")
 
     def _pose(
         self, blocks: Blocks, tick: Tick, *, weighted: bool = False

@@ -1,19 +1,26 @@
 """The LloydKMeans estimator."""
 
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from skclust._core.blocks import Blocks, check_blocks, open_blocks
+from skclust._core.blocks import check_blocks, open_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
-from skclust._core.parameters import check_choice, check_flag
+from skclust._core.parameters import check_choice, check_flag, check_verbose
+from skclust._core.progress import progress
 from skclust._core.validation import refuse_zero_weight
+from skclust.kmeans.assign import Assignment
 from skclust.kmeans.estimators.base import Init, Metric, Seed
-from skclust.kmeans.estimators.unconstrained import UnconstrainedKMeans
-from skclust.kmeans.lloyd import Clustering, Settings, lloyd, unit_centers
+from skclust.kmeans.estimators.unconstrained import FitPlan, UnconstrainedKMeans
+from skclust.kmeans.lloyd import Clustering, Descent, conclude, lloyd, unit_centers
+from skclust.kmeans.natural_breaks import optimal_centers
 from skclust.kmeans.partition import error_at
 from skclust.kmeans.problem import Problem
 from skclust.kmeans.refine import refine
+from skclust.kmeans.restarts import best_run
+from skclust.kmeans.seeding.starts import Start
+from skclust.kmeans.stream.follow import follow
 
 
 class LloydKMeans(UnconstrainedKMeans):
@@ -154,6 +161,58 @@ class LloydKMeans(UnconstrainedKMeans):
         self.copy_x = copy_x
         self.algorithm = algorithm
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            Dask collections and large memory maps are read a block at a time.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight 2 equals the row twice, except that an empty cluster takes a whole row.
+
+        Returns
+        -------
+        self
+        """
+        self._check_options()
+        with self._fitting(), progress(check_verbose(self.verbose), "k-means", "it") as tick:
+            _, best = self._fit_centers(X, sample_weight, tick, partial(_run, self.refine))
+            self._warn_of_lost_clusters(best)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update the centres with a batch, in memory that does not grow with the stream.
+
+        Batches may have any size and order, and may follow :meth:`fit`. Clusters keep their
+        numbers. ``labels_`` and ``inertia_`` then describe this batch. ``max_samples``, ``refine``
+        and ``keep_history`` have no effect, and ``n_clusters`` is at most 20,000.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            In the same unit for every batch.
+
+        Returns
+        -------
+        self
+        """
+        self._check_options()
+        verbose = check_verbose(self.verbose)
+        with self._fitting(afresh=False), progress(verbose, "k-means", "it") as tick:
+            problem, _, stream = self._take_batch(X, sample_weight, tick)
+            batch, centers = next(iter(problem.blocks)), stream.centers(problem.spherical)
+            assignment = Assignment(batch.X, centers)  # Its bounds spare most of the second search.
+            stream = follow(stream, batch, assignment.update(centers))
+            tick()
+            descent = Descent(stream.centers(problem.spherical), 1, True, [])
+            result = conclude(problem.blocks, descent, assignment.update, problem.spherical)
+            self._keep_batch(X, problem, stream, result)
+        return self
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of ``X``. The arguments are those of :meth:`fit`.
 
@@ -176,12 +235,18 @@ class LloydKMeans(UnconstrainedKMeans):
         check_flag(self.copy_x, "copy_x")
         check_choice(self.algorithm, "algorithm", ["lloyd", "elkan"])
 
-    def _is_exact(self, blocks: Blocks, settings: Settings) -> bool:
-        return self.refine and blocks.n_features == 1 and not settings.spherical
 
-    def _run(
-        self, blocks: Blocks, settings: Settings, rng: np.random.Generator, centers: np.ndarray
-    ) -> Clustering:
-        result = lloyd(blocks, centers, settings)
-        may_improve = self.refine and not self._is_exact(blocks, settings)
-        return refine(blocks, result, settings, rng) if may_improve else result
+def _run(with_refinement: bool, plan: FitPlan) -> tuple[Start, Clustering]:
+    blocks, settings = plan.blocks, plan.settings
+    descend = partial(lloyd, blocks, settings=settings)
+    if not with_refinement:
+        start, best = best_run(plan.starts, descend)
+    elif blocks.n_features == 1 and not settings.spherical:
+        start, best = best_run([Start(optimal_centers(blocks, plan.n_clusters))], descend)
+    else:
+        start, best = best_run(
+            plan.starts, lambda at: refine(blocks, descend(at), settings, plan.rng)
+        )
+    if plan.is_sampled:
+        best = conclude(plan.problem.blocks, best.descent, spherical=settings.spherical)
+    return start, best

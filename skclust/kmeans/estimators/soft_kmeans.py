@@ -1,24 +1,33 @@
 """The SoftKMeans estimator."""
 
-from typing import Any, Literal
+import math
+from functools import partial
+from operator import add
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Bunch
 
-from skclust._core.blocks import Blocks, check_blocks
+from skclust._core.blocks import Block, Blocks, check_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
-from skclust._core.parameters import check_number_or_auto
+from skclust._core.metric import cosine_from_squares
+from skclust._core.parameters import check_number_or_auto, check_verbose
+from skclust._core.progress import progress
 from skclust._core.public import warn
 from skclust._core.validation import Points
-from skclust.kmeans.estimators.base import Init, Seed
-from skclust.kmeans.estimators.unconstrained import UnconstrainedKMeans
-from skclust.kmeans.lloyd import Clustering, Descent, Settings, Step, lloyd
+from skclust.kmeans.assign import nearest_centers
+from skclust.kmeans.estimators.base import Init, Metric, Seed
+from skclust.kmeans.estimators.unconstrained import FitPlan, UnconstrainedKMeans
+from skclust.kmeans.lloyd import Clustering, Descent, Settings, lloyd
 from skclust.kmeans.problem import Problem
+from skclust.kmeans.restarts import best_run
 from skclust.kmeans.seeding.starts import Start
 from skclust.kmeans.soft import em
+from skclust.kmeans.soft.temperature import tempered_descent
+from skclust.kmeans.stream.follow import Stream, follow
+from skclust.kmeans.stream.sample import Reservoir, calibrated, empty_reservoir, offer, stand_ins
 
 
 class SoftKMeans(UnconstrainedKMeans):
@@ -111,6 +120,8 @@ class SoftKMeans(UnconstrainedKMeans):
     temperature_: float
     free_energy_: float
 
+    _reservoir: tuple[Any, ...] | None = None  # The fields of a ``Reservoir``, after a batch.
+
     def __init__(
         self,
         n_clusters: int | Literal["auto"] = 8,
@@ -121,6 +132,7 @@ class SoftKMeans(UnconstrainedKMeans):
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
+        metric: Metric = "euclidean",
         max_samples: int | float | Literal["auto"] | None = None,
         keep_history: bool = False,
         verbose: int = 0,
@@ -133,10 +145,77 @@ class SoftKMeans(UnconstrainedKMeans):
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
+        self.metric = metric
         self.max_samples = max_samples
         self.keep_history = keep_history
         self.verbose = verbose
         self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres, and by default the temperature.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            Dask collections and large memory maps are read a block at a time.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight 2 equals the row twice, except that an empty cluster takes a whole row.
+
+        Returns
+        -------
+        self
+        """
+        given = self._check_temperature()
+        with self._fitting(), progress(check_verbose(self.verbose), "k-means", "it") as tick:
+            problem, best = self._fit_centers(X, sample_weight, tick, partial(self._run, given))
+            self.free_energy_, self._reservoir = self._free_energy(problem, best.objective), None
+            temperature, count = self._squared_temperature, self.n_clusters_
+            for record, centers in zip(getattr(self, "history_", ()), best.descent.path):
+                stored = centers.astype(problem.blocks.dtype)
+                energy = em.free_energy(problem.blocks, stored, temperature)
+                record.free_energy = self._free_energy(problem, energy)
+            if given and (n_merged := em.count_merged(best.centers, temperature)):
+                warn(
+                    f"The centres merged into {count - n_merged} of {count} at "
+                    f"temperature={self.temperature_:g}. Lower temperature or n_clusters.",
+                    ConvergenceWarning,
+                )
+            else:
+                self._warn_of_lost_clusters(best)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update the centres and the temperature with a batch, as :class:`LloydKMeans` does.
+
+        The model also keeps a random sample of the rows, of bounded size, to measure their spread.
+        ``labels_``, ``inertia_`` and ``free_energy_`` describe this batch.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            In the same unit for every batch.
+
+        Returns
+        -------
+        self
+        """
+        given, verbose = self._check_temperature(), check_verbose(self.verbose)
+        with self._fitting(afresh=False), progress(verbose, "k-means", "it") as tick:
+            problem, settings, before = self._take_batch(X, sample_weight, tick)
+            batch, spherical = next(iter(problem.blocks)), problem.spherical
+            reservoir = offer(self._resume_reservoir(before), batch, len(before.means))
+            stream = follow(before, batch, nearest_centers(batch.X, before.centers(spherical)))
+            sample = calibrated(reservoir, stream, spherical)
+            descent, temperature = self._soften_stream(sample, stream, given, settings)
+            result = em.conclude_softly(problem.blocks, descent, temperature, spherical)
+            self._keep_batch(X, problem, stream, result)
+            self.temperature_ = float(temperature / _squares_per_cost(spherical))
+            self.free_energy_ = self._free_energy(problem, result.objective)
+            self._reservoir = tuple(reservoir)
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         """Return the centres' responsibilities for each row, which are one-hot at zero temperature.
@@ -144,7 +223,8 @@ class SoftKMeans(UnconstrainedKMeans):
         Parameters
         ----------
         X : {array-like, Dask collection} of shape (n_samples, n_features)
-            For sparse rows, use ``soft_assign(-model.transform(X) ** 2, model.temperature_)``.
+            For sparse rows, use ``soft_assign(-model.transform(X) ** 2, model.temperature_)``,
+            without the square under the cosine.
 
         Returns
         -------
@@ -153,74 +233,122 @@ class SoftKMeans(UnconstrainedKMeans):
         """
         # scikit-learn's estimator checks allow a sparse predict_proba to classifiers alone.
         if sparse.issparse(X):
+            power = "" if self._spherical else " ** 2"
             raise TypeError(
                 "predict_proba does not take sparse input. The same result comes from "
-                "skclust.soft_assign(-model.transform(X) ** 2, model.temperature_)."
+                f"skclust.soft_assign(-model.transform(X){power}, model.temperature_)."
             )
         return self._map_rows(X, type(self)._responsibilities, None, lambda: self._n_features_out)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean log-likelihood under the equal-weight Gaussian mixture of variance T/2.
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's log-likelihood under the fitted mixture.
 
-        A grid search can compare temperatures by it. It is minus infinity at zero temperature.
+        Rows with the lowest scores fit no cluster. At zero temperature all are minus infinity.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            A lazy Dask array for Dask input.
+        """
+        return self._map_rows(X, type(self)._log_likelihoods, np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the weighted mean of :meth:`score_samples`, by which a search can compare models.
+
         The arguments are those of :meth:`fit`.
         """
         self._check_fitted()
-        blocks = check_blocks(self, X, sample_weight, reset=False)
-        return em.mean_log_likelihood(blocks, self._centers(), self.temperature_)
+        blocks, model = check_blocks(self, X, sample_weight, reset=False), self._snapshot()
+        total = blocks.total_weight()
 
-    def _check_options(self) -> None:
-        check_number_or_auto(self.temperature, "temperature")
+        def share_of(block: Block) -> float:
+            scores = model._log_likelihoods(block.X)
+            if block.weights is None:
+                return float((scores / total).sum())
+            shares = block.weights / total
+            return float(shares @ np.where(shares > 0, scores, 0))
 
-    def _run(
-        self, blocks: Blocks, settings: Settings, rng: np.random.Generator, centers: np.ndarray
-    ) -> Clustering:
-        if self.temperature in ("auto", 0):
-            return lloyd(blocks, centers, settings)
+        return blocks.summarise(share_of, add)
+
+    def _check_temperature(self) -> float | None:
+        """Return ``temperature`` in squared distance, or None to estimate it."""
+        given = check_number_or_auto(self.temperature, "temperature")
+        return given and min(given * _squares_per_cost(self.metric == "cosine"), _LARGEST)
+
+    @property
+    def _squared_temperature(self) -> float:
+        """``temperature_`` in squared distance, which is what the algorithms take."""
+        return min(self.temperature_ * _squares_per_cost(self._spherical), _LARGEST)
+
+    def _run(self, given: float | None, plan: FitPlan) -> tuple[Start, Clustering]:
+        """Return the best start and its result on all the rows, and set ``temperature_``."""
+        blocks, problem = plan.blocks, plan.problem
         # Seeding takes no soft steps, so a run on a sample keeps all its iterations.
-        settings = settings._replace(max_iter=self.max_iter)
-        return em.soft_kmeans(blocks, centers, float(self.temperature), settings)
-
-    def _step(self, blocks: Blocks, settings: Settings, centers: np.ndarray) -> Step:
-        if self.temperature != "auto":
-            self.temperature_ = float(self.temperature)
-        if self.temperature_ == 0:
-            return super()._step(blocks, settings, centers)
-        return em.SoftStep(blocks, self.temperature_)
-
-    def _soften(self, blocks: Blocks, settings: Settings, hard: Clustering) -> Clustering:
-        if self.temperature != "auto":
-            self.temperature_ = float(self.temperature)
-            return hard
-        settings = settings._replace(max_iter=self.max_iter)
-        self.temperature_, result = em.soften_lloyd(blocks, self.n_features_in_, hard, settings)
-        return result
-
-    def _conclude(self, blocks: Blocks, settings: Settings, descent: Descent) -> Clustering:
-        result = super()._conclude(blocks, settings, descent)
-        return result._replace(objective=em.free_energy(blocks, result.centers, self.temperature_))
-
-    def _keep(self, X: Any, problem: Problem, result: Clustering) -> None:
-        super()._keep(X, problem, result)
-        self.free_energy_ = problem.objective(result.objective)
-
-    def _history(self, problem: Problem, start: Start, result: Clustering) -> list[Bunch]:
-        blocks, records = problem.blocks, super()._history(problem, start, result)
-        for record, centers in zip(records, result.descent.path):
-            energy = em.free_energy(blocks, centers.astype(blocks.dtype), self.temperature_)
-            record.free_energy = problem.objective(energy)
-        return records
-
-    def _warn_of_lost_clusters(self, result: Clustering) -> None:
-        is_given, count = self.temperature not in ("auto", 0), len(result.centers)
-        if is_given and (n_merged := em.count_merged(result.centers, self.temperature_)):
-            warn(
-                f"The centres merged into {count - n_merged} of {count} at "
-                f"temperature={self.temperature_:g}. Lower temperature or n_clusters.",
-                ConvergenceWarning,
-            )
+        settings = plan.settings._replace(max_iter=self.max_iter)
+        if given:
+            start, best = best_run(plan.starts, partial(em.soft_kmeans, blocks, given, settings))
         else:
-            super()._warn_of_lost_clusters(result)
+            start, best = best_run(plan.starts, partial(lloyd, blocks, settings=plan.settings))
+        descent, temperature = best.descent, given
+        if temperature is None:
+            hard = best.centers.astype(np.float64), best.inertia / blocks.total_weight()
+            descent, temperature = tempered_descent(blocks, *hard, problem.n_features, settings)
+        if plan.is_sampled or not given:
+            best = em.conclude_softly(problem.blocks, descent, temperature, problem.spherical)
+        self.temperature_ = float(temperature / _squares_per_cost(problem.spherical))
+        return start, best
+
+    def _free_energy(self, problem: Problem, value: float) -> float:
+        """Convert a free energy. A row with no direction is shared equally by the centres."""
+        entropy = problem.zero_weight * math.log(self.n_clusters_)
+        return problem.objective(value) - self.temperature_ * entropy
+
+    def _resume_reservoir(self, stream: Stream) -> Reservoir:
+        if self._reservoir:
+            return Reservoir(*self._reservoir)
+        reservoir = empty_reservoir(self.n_features_in_)
+        if stream.summary.total == 0:
+            return reservoir
+        return offer(reservoir, stand_ins(stream, self._squared_temperature), len(stream.means))
+
+    def _soften_stream(
+        self, sample: Blocks, stream: Stream, given: float | None, settings: Settings
+    ) -> tuple[Descent, float]:
+        """Fit a stream's sample, from the last batch's result unless the clusters are new."""
+        start, guess = stream.centers(settings.spherical), math.inf
+        if given == 0:
+            return Descent(start, 1, True, []), given
+        if self._stream and not stream.has_just_searched:
+            start, guess = self._centers().astype(np.float64), self._squared_temperature
+        if given:
+            return em.soft_descent(sample, start, given, settings), given
+        return tempered_descent(sample, start, stream.mean_cost, sample.n_features, settings, guess)
 
     def _responsibilities(self, X: Points) -> np.ndarray:
-        return em.responsibilities(X, self._centers(), self.temperature_)
+        rows, centers, is_zero = self._euclidean_form(X)
+        temperature = self._squared_temperature
+        table = em.responsibilities(rows, centers.astype(self._centers().dtype), temperature)
+        if is_zero is not None and temperature > 0:  # Rounding would part their ties.
+            table[is_zero] = 1 / len(centers)
+        return table
+
+    def _log_likelihoods(self, X: Points) -> np.ndarray:
+        if (temperature := self._squared_temperature) == 0:
+            return np.full(X.shape[0], -np.inf)
+        rows, centers, is_zero = self._euclidean_form(X)
+        scores = em.log_mean_factors(rows, centers.astype(self._centers().dtype), temperature)
+        if is_zero is not None:
+            scores[is_zero] = -1 / self.temperature_
+        return scores - em.log_volume(X.shape[1], temperature, self._spherical)
+
+
+_LARGEST = float(np.finfo(float).max)
+
+
+def _squares_per_cost(spherical: bool) -> float:
+    """Return the squared distance that one unit of ``temperature`` stands for."""
+    return 1 / cosine_from_squares(1) if spherical else 1

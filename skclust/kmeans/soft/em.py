@@ -1,58 +1,98 @@
 """Soft k-means (Rose, Gurewitz and Fox, "Statistical mechanics and phase transitions in
-clustering", Physical Review Letters, 1990), at one temperature T.
+clustering", Physical Review Letters, 1990), at one temperature T, in squared distance.
 
-It is EM for a mixture of equal Gaussians of variance T / 2. The choice of T is our own.
+It is EM for a mixture of equal Gaussians of variance T / 2. With centres of unit length, they are
+von Mises-Fisher distributions of concentration 2 / T (Banerjee et al., JMLR, 2005).
 """
 
 import math
+from functools import partial
 from operator import add
 
 import numpy as np
+from scipy.special import ive
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.distances import check_table_memory, squared_distances
 from skclust._core.threads import map_chunks, reduce_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.lloyd import Clustering, Settings, conclude, descend, relocate_empty
+from skclust.kmeans.lloyd import (
+    Clustering,
+    Descent,
+    Settings,
+    conclude,
+    descend,
+    relocate_empty,
+    unit_centers,
+)
+from skclust.kmeans.partition import error_at
 from skclust.kmeans.soft.softmax import Responsibilities
-from skclust.kmeans.soft.statistics import soft_statistics
+from skclust.kmeans.soft.statistics import SoftStatistics, soft_statistics
+from skclust.kmeans.soft.tiles import NO_AXES, Axes
 from skclust.kmeans.statistics import Statistics, origin_of
 
-_GAP_OVER_TEMPERATURE = 6  # The closest centres then stay apart, with a soft border between them.
-_MAX_APPROACH = 3 / 4
-_MAX_HALVINGS = 12
 _MERGED_GAP = 0.05  # In units of T. Centres this close have nearly equal responsibilities.
 
 
 class SoftStep:
     """Each row belongs to every centre in part."""
 
-    def __init__(self, blocks: Blocks, temperature: float) -> None:
-        self._blocks, self._temperature, self._is_first = blocks, temperature, True
-        self._origin = origin_of(blocks)
+    def __init__(self, blocks: Blocks, temperature: float, settings: Settings) -> None:
+        self.temperature, self._blocks, self._origin = temperature, blocks, origin_of(blocks)
+        self._spherical = settings.spherical
+        self._needs_squares = bool(settings.tol or settings.least_gain)
 
     def assign(self, centers: np.ndarray) -> Statistics:
         """E step: ``r_pk = softmax_k(-|x_p - mu_k|^2 / T)``, summed as the M step needs."""
-        # Only the first iteration needs the squares, for the tolerance.
-        arguments = centers, self._origin, self._temperature, self._is_first
-        self._is_first = False
-        return self._blocks.summarise(
-            lambda block: soft_statistics(block, *arguments), Statistics.merge
-        )
+        if not self._needs_squares:
+            return self.measure(centers, NO_AXES).clusters
+        self._needs_squares = False  # Only the first iteration sets the tolerance.
+        origin, sum_block = self._origin, self._summer(centers, NO_AXES)
+
+        def with_squares(block: Block) -> Statistics:
+            labels = np.zeros(block.X.shape[0], np.int32)
+            squares = error_at(Blocks(block), origin[None], labels).inertia
+            return sum_block(block).clusters._replace(squares=squares)
+
+        return self._blocks.summarise(with_squares, Statistics.merge)
+
+    def measure(self, centers: np.ndarray, axes: Axes) -> SoftStatistics:
+        """Take the E step, and measure the rows along some axes too."""
+        return self._blocks.summarise(self._summer(centers, axes), SoftStatistics.merge)
 
     def update(self, centers: np.ndarray, statistics: Statistics) -> np.ndarray:
         """M step: ``mu_k = sum_p w_p r_pk x_p / sum_p w_p r_pk``."""
-        if statistics.weights.all():
-            return statistics.means(centers)
-        return relocate_empty(self._blocks, centers, statistics)  # Responsibilities underflowed.
+        if np.count_nonzero(statistics.weights) == len(centers):
+            means = statistics.means(centers)
+        else:  # Responsibilities underflowed.
+            means = relocate_empty(self._blocks, centers, statistics)
+        return unit_centers(means, centers) if self._spherical else means
+
+    def _summer(self, centers: np.ndarray, axes: Axes) -> partial[SoftStatistics]:
+        return partial(soft_statistics, centers, self._origin, self.temperature, axes)
+
+
+def soft_descent(
+    blocks: Blocks, start: np.ndarray, temperature: float, settings: Settings
+) -> Descent:
+    """Lower the free energy from float64 centres, at a temperature above zero."""
+    return descend(SoftStep(blocks, temperature, settings), start, settings)
 
 
 def soft_kmeans(
-    blocks: Blocks, start: np.ndarray, temperature: float, settings: Settings
+    blocks: Blocks, temperature: float, settings: Settings, start: np.ndarray
 ) -> Clustering:
-    """Lower the free energy from float64 centres, at a temperature above zero."""
-    result = conclude(blocks, descend(SoftStep(blocks, temperature), start, settings))
+    """Run soft k-means from float64 centres, and label the rows."""
+    descent = soft_descent(blocks, start, temperature, settings)
+    return conclude_softly(blocks, descent, temperature, settings.spherical)
+
+
+def conclude_softly(
+    blocks: Blocks, descent: Descent, temperature: float, spherical: bool
+) -> Clustering:
+    """Label the rows, with the free energy as the objective."""
+    result = conclude(blocks, descent, spherical=spherical)
     return result._replace(objective=free_energy(blocks, result.centers, temperature))
 
 
@@ -72,52 +112,16 @@ def responsibilities(X: Points, centers: np.ndarray, temperature: float) -> np.n
     return out
 
 
-def soften_lloyd(
-    blocks: Blocks, n_features: int, hard: Clustering, settings: Settings
-) -> tuple[float, Clustering]:
-    """Find a temperature that keeps Lloyd's centres apart, and the soft clustering there."""
-    start = hard.centers.astype(np.float64)
-    gaps = squared_distances(start, start)
-    if gaps.any():
-        temperature = float(gaps[gaps > 0].min()) / _GAP_OVER_TEMPERATURE
-    else:  # One centre: the temperature of the Gaussian that fits best.
-        temperature = 2 * hard.inertia / blocks.total_weight() / n_features or 1.0
-    for halvings in range(_MAX_HALVINGS + 1):
-        soft = soft_kmeans(blocks, start, temperature / 2**halvings, settings)
-        if (squared_distances(soft.centers, soft.centers) >= _MAX_APPROACH**2 * gaps).all():
-            break
-    return temperature / 2**halvings, soft
-
-
 def count_merged(centers: np.ndarray, temperature: float) -> int:
     """Count the centres that have run into an earlier one."""
     is_close = squared_distances(centers, centers) < np.float64(_MERGED_GAP * temperature)
-    return int(np.tril(is_close, -1).any(axis=1).sum())
+    # Each centre is close to itself, unless the threshold underflows.
+    first_close = is_close.argmax(axis=1)
+    return int(np.count_nonzero(is_close.diagonal() & (first_close < np.arange(len(centers)))))
 
 
 def free_energy(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
     """Return the least free energy for these centres, ``-T sum w log sum exp(-d^2 / T)``."""
-    inertia, log_sums = _energy_terms(blocks, centers, temperature)
-    return inertia - temperature * log_sums
-
-
-def mean_log_likelihood(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
-    """Score the rows under the equal-weight Gaussian mixture of variance ``T / 2``."""
-    if temperature == 0:
-        return -math.inf
-    total_weight = blocks.total_weight()
-    inertia, log_sums = _energy_terms(blocks, centers, temperature, total_weight)
-    log_volume = blocks.n_features / 2 * (math.log(math.pi) + math.log(temperature))
-    return log_sums - inertia / temperature - log_volume - math.log(len(centers))
-
-
-def _energy_terms(
-    blocks: Blocks, centers: np.ndarray, temperature: float, unit: float = 1.0
-) -> list[float]:
-    """Return the weighted sums of each row's least cost and of ``log sum exp(-excess / T)``.
-
-    Weights are divided by ``unit`` first, so that a mean cannot overflow on the way.
-    """
 
     def block_terms(block: Block) -> np.ndarray:
         source = Responsibilities(block.X, centers, temperature)
@@ -126,12 +130,40 @@ def _energy_terms(
             total = np.zeros(2)
             for rows, _, terms in source.tiles(start, stop):
                 np.log(terms[1], out=terms[1])
-                if block.weights is None:
-                    total += terms.sum(axis=1) / unit
-                else:
-                    total += terms @ (block.weights[rows] / unit)
+                total += terms.sum(axis=1) if block.weights is None else terms @ block.weights[rows]
             return total
 
         return reduce_chunks(chunk_terms, add, block.X.shape[0], source.nanoseconds_per_row)
 
-    return blocks.summarise(block_terms, add).tolist()
+    inertia, log_sums = blocks.summarise(block_terms, add).tolist()
+    return inertia - temperature * log_sums
+
+
+def log_mean_factors(X: Points, centers: np.ndarray, temperature: float) -> np.ndarray:
+    """Return each row's ``log mean_k exp(-d_k^2 / T)``, at a temperature above zero."""
+    source, out = Responsibilities(X, centers, temperature), np.empty(X.shape[0])
+
+    def fill(start: int, stop: int) -> None:
+        for rows, _, (least, sums) in source.tiles(start, stop):
+            with np.errstate(over="ignore"):
+                out[rows] = np.log(sums / len(centers)) - least / temperature
+
+    map_chunks(fill, len(out), source.nanoseconds_per_row)
+    return out
+
+
+def log_volume(n_features: int, temperature: float, spherical: bool) -> float:
+    """Return the log of the integral of ``exp(-d^2 / T)``, over all space or the unit sphere."""
+    flat = (math.log(math.pi) + math.log(temperature)) / 2  # For each dimension.
+    if not spherical:
+        return n_features * flat
+    order, concentration = n_features / 2 - 1, 2 / temperature
+    if concentration == math.inf:
+        return (n_features - 1) * flat
+    if (bessel := ive(order, concentration)) > 0:
+        log_bessel = math.log(bessel)
+    else:  # Out of SciPy's range, where Debye's expansion is good (DLMF 10.41.3).
+        radius = math.hypot(order, concentration)
+        log_bessel = order**2 / (radius + concentration) - math.log(2 * math.pi * radius) / 2
+        log_bessel += order * (math.log(concentration) - math.log(order + radius))
+    return log_bessel + 2 * order * flat + math.log(2 * math.pi)

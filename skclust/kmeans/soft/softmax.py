@@ -14,8 +14,10 @@ from skclust._core.public import public
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 
-# In units of T. float32 rounds a greater squared distance by enough to change a responsibility.
-_MAX_FLOAT32_COST = 200
+# In units of T. float32 rounds a squared distance above the first by enough to change a shared
+# responsibility, and one above the second by enough to hide that it is shared.
+_MAX_SHARED_COST, _MAX_FLOAT32_COST = 200, 1e5
+_LARGEST = {kind: float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
 
 
 @public
@@ -77,14 +79,18 @@ class Responsibilities:
     def tiles(self, start: int, stop: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Yield some rows, their responsibilities, and what ``soften`` returned for them."""
         for rows, tile in self.targets.tiles(self._X, start, stop):
-            summaries = soften(tile, self._temperature)
-            if tile.dtype == np.float32:
-                far = np.flatnonzero(summaries[0] > _MAX_FLOAT32_COST * self._temperature)
-                if len(far):
-                    exact = squared_distances(self._X[rows][far], self._centers.astype(float))
-                    summaries[:, far] = soften(exact, self._temperature)
-                    tile[far] = exact
-            yield rows, tile, summaries
+            yield rows, tile, self.soften(rows, tile)
+
+    def soften(self, rows: slice, tile: np.ndarray) -> np.ndarray:
+        """Apply ``soften`` to some rows' costs, in float64 where float32 is too coarse."""
+        least, sums = summaries = soften(tile, self._temperature)
+        if tile.dtype == np.float32:
+            limits = np.where(sums > 1, _MAX_SHARED_COST, _MAX_FLOAT32_COST)
+            if len(far := np.flatnonzero(least / limits > self._temperature)):
+                exact = squared_distances(self._X[rows][far], self._centers.astype(float))
+                summaries[:, far] = soften(exact, self._temperature)
+                tile[far] = exact
+        return summaries
 
 
 def soften(costs: np.ndarray, temperature: float) -> np.ndarray:
@@ -93,14 +99,14 @@ def soften(costs: np.ndarray, temperature: float) -> np.ndarray:
     Return the rows' least costs, and their sums of ``exp((least - cost) / T)``.
     """
     summaries = np.empty((2, len(costs)))
-    _soften(costs, sharpness_at(temperature, costs.dtype), summaries[0], summaries[1])
+    _soften(costs, sharpness_at(temperature, costs.dtype.type), summaries[0], summaries[1])
     return summaries
 
 
-def sharpness_at(temperature: float, dtype: Any) -> float:
+def sharpness_at(temperature: float, dtype: Any = np.float64) -> float:
     """Return ``s`` such that ``exp(x / T)`` is ``2 ** (x * s * s)``; ``1 / T`` may overflow."""
     sharpness = (temperature * math.log(2)) ** -0.5 if temperature > 0 else math.inf
-    return min(sharpness, float(np.finfo(dtype).max))
+    return min(sharpness, _LARGEST[dtype])
 
 
 @subkernel

@@ -1,62 +1,111 @@
-"""Centres that follow the summary of a stream: one step a batch, and a search when it has changed.
+"""Centres that follow a stream: each is its cluster's mean, and a search regroups the clusters.
 
 The rule for when to search is our own.
 """
 
-from collections.abc import Callable
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from skclust._core.blocks import Blocks
+from skclust._core.blocks import Block, Blocks
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.lloyd import Clustering, Descent, Settings, Step, descend, lloyd
-from skclust.kmeans.refine import refine
-from skclust.kmeans.restarts import best_run
-from skclust.kmeans.seeding.starts import Start, draw_starts
-from skclust.kmeans.stream.summary import Summary
+from skclust.kmeans.lloyd import unit_centers
+from skclust.kmeans.stream.regroup import cluster_means, regroup
+from skclust.kmeans.stream.summary import FREE, Summary, absorb
 
-_GROWTH = 3  # Search again once the stream's weight has grown by this factor,
+MAX_STREAM_CLUSTERS = 20_000  # A search measures every pair of centres.
+_GROWTH = 1.5  # Search again once the stream's weight has grown by this factor,
 _CHANGE = 0.01  # or once the mean cost has changed by this fraction.
-_LEAST_GAIN = 1e-3  # A search may stop early, since later batches bring further iterations.
+_OPENING_ROWS, _OPENING_ROWS_PER_CLUSTER = 64, 4
 
 
-def follow(
-    before: Summary,
-    summary: Summary,
+class Stream(NamedTuple):
+    """All that is kept of the rows so far."""
+
+    summary: Summary
+    means: np.ndarray  # Of the clusters. An empty one keeps its last place.
+    sizes: np.ndarray  # Their fractions of the weight.
+    mean_cost: float
+    last_search: tuple[float, float] = (0.0, 0.0)  # The total weight and mean cost at that time.
+    given: np.ndarray | None = None  # Starting centres whose numbers the user chose.
+
+    def centers(self, spherical: bool) -> np.ndarray:
+        return unit_centers(self.means) if spherical else self.means
+
+    @property
+    def has_just_searched(self) -> bool:
+        return self.last_search[0] == self.summary.total
+
+    def pack(self) -> tuple[Any, ...]:
+        """Return plain tuples, since a pickle must name no private class."""
+        return tuple(self.summary), *self[1:]
+
+    @classmethod
+    def unpack(cls, packed: tuple[Any, ...]) -> "Stream":
+        return cls(Summary(*packed[0]), *packed[1:])
+
+
+def opening_sample(batch: Block, n_clusters: int) -> Blocks:
+    """Return a few rows to draw a start from. The first search makes up for what they miss."""
+    weights = np.ones(batch.X.shape[0]) if batch.weights is None else batch.weights
+    rows = np.flatnonzero(weights)
+    rows = rows[:: max(len(rows) // (_OPENING_ROWS + _OPENING_ROWS_PER_CLUSTER * n_clusters), 1)]
+    return Blocks(Block(batch.X[rows], weights[rows] / weights[rows].max()))
+
+
+def stream_of(summary: Summary, centers: np.ndarray, given: np.ndarray | None = None) -> Stream:
+    """Return a stream that goes on from a summary under these centres."""
+    return Stream(summary, *cluster_means(summary, centers), given=given)
+
+
+def follow(stream: Stream, batch: Block, labels: np.ndarray) -> Stream:
+    """Return the stream with a batch added, given the rows' nearest centres."""
+    if batch.total_weight() == 0:
+        return stream
+    summary, older = absorb(stream.summary, batch, labels)
+    means, sizes, cost = cluster_means(summary, stream.means)
+    total_then, cost_then = stream.last_search
+    is_usual = summary.total < _GROWTH * total_then and abs(cost - cost_then) <= _CHANGE * cost_then
+    if is_usual and sizes.all():
+        return Stream(summary, means, sizes, cost, stream.last_search, stream.given)
+    found = summary._replace(owners=regroup(summary, means, sizes))
+    found = _renumbered(found, summary.owners, older, means, stream.given)
+    means, sizes, cost = cluster_means(found, means)
+    return Stream(found, means, sizes, cost, (found.total, cost), stream.given)
+
+
+def _renumbered(
+    found: Summary,
+    earlier: np.ndarray,
+    older: np.ndarray,
     centers: np.ndarray,
-    settings: Settings,
-    make_step: Callable[[Blocks, Settings, np.ndarray], Step],
-    soften: Callable[[Blocks, Settings, Clustering], Clustering],
-) -> tuple[Summary, Descent]:
-    """Move the centres of one summary to suit the next."""
-    blocks, (total, cost) = Blocks(summary.block()), summary.last_search
-    if summary.total < _GROWTH * total:
-        step = make_step(blocks, settings, centers)
-        descent = descend(step, centers, settings._replace(max_iter=1))
-        if abs(_mean_cost(summary, descent) - cost) <= _CHANGE * cost:
-            return summary, descent
-    settings = settings._replace(least_gain=_LEAST_GAIN)
-    rng = np.random.default_rng(summary.size)
-    best = refine(blocks, lloyd(blocks, centers, settings), settings, rng)
-    if len(centers) == 2:  # Too few for ``refine`` to merge two and split a third.
-        starts = [Start(best.centers), *draw_starts(blocks, "k-means++", 2, 3, rng, settings)]
-        best = best_run(starts, partial(lloyd, blocks, settings=settings))[1]
-    found = soften(blocks, settings, best._replace(inertia=best.inertia + summary.scatter)).centers
-    found = _renumbered(found, centers, before)
-    descent = descend(make_step(blocks, settings, found), found, settings)
-    return summary._replace(last_search=(summary.total, _mean_cost(summary, descent))), descent
+    given: np.ndarray | None,
+) -> Summary:
+    """Number the clusters so that most of the ``older`` weight keeps its ``earlier`` owner.
 
-
-def _mean_cost(summary: Summary, descent: Descent) -> float:
-    assert descent.statistics is not None
-    return float(summary.scatter + max(descent.statistics.inertia(), 0))
-
-
-def _renumbered(centers: np.ndarray, earlier: np.ndarray, summary: Summary) -> np.ndarray:
-    """Order the centres so that most of a summary's weight keeps its label under ``earlier``."""
-    means, overlap = summary.block().X, 1e-12 * np.eye(len(centers))
-    pairs = nearest_centers(means, earlier), nearest_centers(means, centers)
-    np.add.at(overlap, pairs, summary.weights[: summary.size])
-    return centers[linear_sum_assignment(overlap, maximize=True)[1]]
+    First, though, a cluster that has changed takes the number of a ``given`` centre, if each is
+    the other's nearest.
+    """
+    count, used = len(centers), earlier != FREE
+    old, new, weights = earlier[used], found.owners[used], (older + 1e-9 * found.weights)[used]
+    has_moved = old != new
+    balances = np.bincount(old, np.where(has_moved, -weights, weights))
+    if balances.min() >= 0 and (given is None or not has_moved.any()):
+        return found
+    pairs, inverse = np.unique(new * np.intp(count) + old, return_inverse=True)
+    pairs = pairs[np.argsort(-np.bincount(inverse, weights), kind="stable")]
+    claims = list(zip((pairs // count).tolist(), (pairs % count).tolist()))
+    if given is not None:
+        means, sizes, _ = cluster_means(found, centers)
+        occupied, changed = np.flatnonzero(sizes), np.union1d(old[has_moved], new[has_moved])
+        wanted = nearest_centers(means[changed], given)
+        is_mutual = occupied[nearest_centers(given[wanted], means[occupied])] == changed
+        claims = [*zip(changed[is_mutual].tolist(), wanted[is_mutual].tolist()), *claims]
+    numbers, unused = [FREE] * count, dict.fromkeys(range(count))
+    for cluster, number in claims:
+        if numbers[cluster] == FREE and number in unused:
+            numbers[cluster] = number
+            del unused[number]
+    left = iter(unused)
+    numbers = [next(left) if number == FREE else number for number in numbers]
+    return found._replace(owners=np.array([*numbers, FREE], np.int32)[found.owners])

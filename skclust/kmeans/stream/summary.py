@@ -1,17 +1,17 @@
-"""A summary of a stream, of bounded size, that does not care about the rows' order.
+"""A summary of a stream, of bounded size: each cluster's rows as a few weighted means.
 
-The summary is a set of micro-clusters, as in BIRCH (Zhang, Ramakrishnan and Livny, SIGMOD 1996).
-Rows that they fit badly open new ones, drawn by squared distance (Meyerson, FOCS 2001), and Ward's
-merges make room.
+These are micro-clusters, as in BIRCH (Zhang, Ramakrishnan and Livny, SIGMOD 1996). A row joins
+the nearest one of its cluster. Rows open new ones in proportion to their cost (Meyerson, FOCS
+2001), and Ward's merges make room.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from skclust._core.blocks import Block, Blocks
-from skclust._core.compilation import kernel
-from skclust._core.memory import check_memory
+from skclust._core.blocks import Block
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import check_memory, scratch
 from skclust._core.rows import (
     Rows,
     add_row,
@@ -20,195 +20,262 @@ from skclust._core.rows import (
     norms_for,
     squared_distance,
 )
-from skclust._core.tables import dense_rows
-from skclust._core.validation import Points
-from skclust.kmeans.assign import assigned_distances, nearest_centers
+from skclust.kmeans.assign import nearest_centers
 
-_KEPT = 3 / 4  # A full summary is merged down to this fraction of its capacity.
-_USUAL_COST = 1.1  # A batch whose mean cost is within this factor of the scatter is nothing new.
-_SETTLED = 0.9  # Once the summary has this fraction of the weight, try a rough search first.
-_FIRST_EXTRAS = 8  # A batch may open this many micro-clusters more than its weight warrants.
+FREE = -1  # The owner of a place that holds no micro-cluster.
+_PER_CLUSTER, _EXTRA = 5, 32  # Places for micro-clusters.
+_KEPT = 3 / 4  # A full summary is merged down to this fraction of its places.
+_OPENING_COST = 2  # One opens each time that the scatter grows by this many places' share of it.
+_MISFIT = 1.5  # A row of this many times the mean cost may join a new one of another cluster.
+_PIECE = 1024  # Rows that are placed before the means move.
 
 
 class Summary(NamedTuple):
     """Micro-clusters. Weights and costs are fractions of ``total``, and so cannot overflow."""
 
-    means: np.ndarray  # Both arrays have a fixed length, of which ``size`` rows are in use.
+    means: np.ndarray
     weights: np.ndarray
-    size: int = 0
-    total: float = 0.0
-    scatter: float = 0.0  # The mean squared distance of the rows from their micro-clusters.
-    last_search: tuple[float, float] = (0.0, 0.0)  # The total and the mean cost at that time.
-
-    def block(self) -> Block:
-        return Block(self.means[: self.size], self.weights[: self.size])
+    owners: np.ndarray  # The cluster of each.
+    total: float
+    scatter: float  # The mean squared distance of the rows from their micro-clusters.
+    debt: float  # The cost since a micro-cluster last opened.
 
 
-def summary_of_fit(
-    centers: np.ndarray, weights: np.ndarray, inertia: float, spherical: bool
+def summary_of(
+    means: np.ndarray, weights: np.ndarray, scatter: float, total: float, centers: np.ndarray
 ) -> Summary:
-    """Return the summary whose micro-clusters are the clusters of a fit."""
-    total = float(weights.sum())
-    means, scatter = centers, inertia / total
-    if spherical:  # The length of a mean of unit rows is their mean cosine to it.
-        length = max(1 - scatter, 0)
-        means, scatter = centers * length, 1 - length**2
-    return Summary(means, weights / total, len(means), total, scatter)
-
-
-def absorb(summary: Summary, blocks: Blocks, centers: np.ndarray) -> Summary:
-    """Return the summary with a batch in memory added. The centres speed up the search."""
-    X, weights, *_ = next(iter(blocks))
-    weights = np.ones(X.shape[0]) if weights is None else weights
-    capacity = _capacity(*centers.shape)
-    if not weights.any():
-        return summary
-    total = summary.total + float(weights.sum())
-    if total == np.inf:
-        raise ValueError("The sum of sample_weight over all batches overflows.")
-    weights, kept = weights / total, summary.total / total
-    means, cost = summary.block().X, np.inf
-    if kept > _SETTLED:
-        labels, cost = _assign_by_centers(means, centers, X, weights)
-    if not cost <= _USUAL_COST * (1 - kept) * summary.scatter:
-        means, labels, cost = _assign(summary, X, weights, capacity)
-    sizes = np.zeros(max(len(means), capacity))
-    sizes[: summary.size] = kept * summary.weights[: summary.size]
-    size, means = len(means), _moved(means, sizes, X, weights, labels)
-    if size > capacity or not sizes[:size].all():
-        count = np.count_nonzero(sizes) - int(_KEPT * capacity) if size > capacity else 0
-        cost += _merge(means, sizes, count, np.where(sizes > 0, 0, np.inf), np.full(len(sizes), -1))
-        order, size = np.argsort(sizes == 0, kind="stable")[:capacity], int(np.count_nonzero(sizes))
-        means, sizes = means[order], sizes[order]
-    scatter = float(kept * summary.scatter + cost)
-    return Summary(means, sizes, size, total, scatter, summary.last_search)
-
-
-def _capacity(n_clusters: int, n_features: int) -> int:
-    """Return how many micro-clusters to keep. Narrow ones are cheap, so there are more."""
-    capacity = 4 * n_clusters + min(250 + 10 * n_clusters, 512, 100_000 // (n_features + 100))
+    """Return a summary that holds some micro-clusters, or none, each under its nearest centre."""
+    means, weights = means[weights > 0], weights[weights > 0]
+    size, (n_clusters, n_features) = len(means), centers.shape
+    capacity = max(_PER_CLUSTER * n_clusters + _EXTRA, size)
     purpose = f"A summary of {capacity:,} dense rows of {n_features:,} features"
     check_memory(32 * capacity * n_features, purpose, "Lower n_clusters, or reduce the features.")
-    return capacity
+    places = np.zeros((capacity, n_features)), np.zeros(capacity), np.full(capacity, FREE, np.int32)
+    summary = Summary(*places, total, scatter, 0.0)
+    if size:
+        summary.means[:size], summary.weights[:size] = means, weights
+        summary.owners[:size] = nearest_centers(means, centers)
+    return summary
 
 
-def _assign_by_centers(
-    means: np.ndarray, centers: np.ndarray, X: Points, weights: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Return each row's nearest mean among those of its own cluster, and the rows' cost."""
-    owners, labels = nearest_centers(means, centers), nearest_centers(X, centers)
-    members = owners.argsort(kind="stable")
-    starts = owners[members].searchsorted(np.arange(len(centers) + 1))
-    arguments = means, norms_for(X, means), members, starts, labels
-    return labels, _nearest_members(kernel_rows(X), weights, *arguments)
+def absorb(summary: Summary, batch: Block, labels: np.ndarray) -> tuple[Summary, np.ndarray]:
+    """Return the summary with labelled rows added, and each place's weight from before them."""
+    total = summary.total + batch.total_weight()
+    if total == np.inf:
+        raise ValueError("The sum of sample_weight over all batches overflows.")
+    kept, X, n_rows = summary.total / total, kernel_rows(batch.X), len(labels)
+    older, scatter, debt = kept * summary.weights, kept * summary.scatter, kept * summary.debt
+    means, weights = summary.means.copy(), older.copy()
+    owners = np.where(older > 0, summary.owners, np.int32(FREE))  # A weight may have underflowed.
+    shares = np.full(n_rows, 1 / total) if batch.weights is None else batch.weights / total
+    misfit = _MISFIT * summary.scatter if summary.total else np.inf
+    places, (gaps, costs) = np.empty(_PIECE, np.int32), np.empty((2, _PIECE))
+    heads, links = np.empty((2, len(means)), np.int32)
+    start = 0
+    while start < n_rows:
+        stop, norms = min(start + _PIECE, n_rows), norms_for(batch.X, means)
+        piece = X, start, shares[start:stop], labels[start:stop], places, gaps, costs
+        _link(owners, heads, links)
+        _place_rows(*piece, means, weights, norms, heads, links)
+        count, debt = _open_places(*piece, means, weights, norms, owners, misfit, scatter, debt)
+        work = scratch("shifts", means.shape, float), np.zeros(len(means))
+        rows = X, start, shares[start : start + count], places, gaps
+        scatter += max(_add_rows(*rows, means, weights, len(norms) > 0, *work), 0)
+        start += count
+        if start < stop:  # No place was free.
+            _link(owners, heads, links)
+            n_merges = len(means) - int(_KEPT * len(means))
+            cheapest = np.empty(len(means)), np.empty_like(links)
+            scatter += _merge(means, weights, older, owners, links, n_merges, *cheapest)
+    return Summary(means, weights, owners, total, scatter, debt), older
 
 
-def _assign(
-    summary: Summary, X: Points, weights: np.ndarray, capacity: int
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return the means with any new ones, each row's nearest, and the rows' cost."""
-    means = summary.block().X if summary.size else dense_rows(X, [weights.argmax()]).astype(float)
-    labels, added = nearest_centers(X, means), weights.sum()
-    costs = weights * assigned_distances(X, means, labels)
-    old_cost, usual = (1 - added) * summary.scatter, _USUAL_COST * added * summary.scatter
-    cost, before, most = costs.sum(), np.inf, capacity * added / 2 + _FIRST_EXTRAS
-    # Draw again after a large gain: a few outliers may have taken all the new seeds.
-    while 0 < cost + old_cost < before / 2 and len(means) < summary.size + capacity:
-        before, room = cost + old_cost, _KEPT * capacity - len(means)
-        count = round(min(most, max(room, capacity * (cost - usual) / before)))
-        if count <= 0 or cost == 0:
-            break
-        rows = np.unique(costs.cumsum().searchsorted((np.arange(count) + 0.5) / count * cost))
-        seeds = dense_rows(X, rows).astype(np.float64, copy=False)
-        for is_last in False, True:  # First move the seeds to means, which fit more rows.
-            nearest = nearest_centers(X, seeds)
-            offers = weights * assigned_distances(X, seeds, nearest)
-            if not is_last:
-                seeds = _moved(seeds, np.zeros(len(seeds)), X, weights * (offers < costs), nearest)
-        labels = np.where(offers < costs, nearest + len(means), labels)
-        means, costs = np.concatenate([means, seeds]), np.minimum(offers, costs)
-        cost, most = costs.sum(), 2 * most
-    return means, labels, cost
+@subkernel
+def ward_cost(a: float, b: float, squared_gap: float) -> float:
+    """Return the inertia added by joining groups of weights ``a`` and ``b``, both above zero."""
+    return a / (a + b) * b * squared_gap
 
 
-def _moved(
-    means: np.ndarray, sizes: np.ndarray, X: Points, weights: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
-    """Add the rows' weights to ``sizes``, and return as many means, with the rows added."""
-    moved, origin = np.zeros((len(sizes), X.shape[1])), np.zeros(X.shape[1])
-    totals = sizes + np.bincount(labels, weights, len(sizes))
-    _add_rows(kernel_rows(X), weights, labels, means, sizes, totals, origin, moved)
-    sizes[:] = totals
-    return moved
+@subkernel
+def move_toward(means: np.ndarray, at: int, others: np.ndarray, other: int, share: float) -> None:
+    """Move ``means[at]`` a share of the way to ``others[other]``."""
+    own, target = means[at], others[other]
+    for feature in range(len(own)):
+        own[feature] += share * (target[feature] - own[feature])
 
 
 @kernel
-def _nearest_members(
+def _link(owners: np.ndarray, heads: np.ndarray, links: np.ndarray) -> None:
+    """Chain each cluster's micro-clusters: ``heads`` has its first, and ``links`` the next."""
+    heads.fill(FREE)
+    for place, owner in enumerate(owners):
+        if owner != FREE:
+            links[place], heads[owner] = heads[owner], place
+
+
+@kernel
+def _place_rows(
     X: Rows,
-    weights: np.ndarray,
-    means: np.ndarray,
-    norms: np.ndarray,
-    members: np.ndarray,
-    starts: np.ndarray,
+    first: int,
+    shares: np.ndarray,
     labels: np.ndarray,
-) -> float:
-    cost = 0.0
-    for row, center in enumerate(labels):
-        least, nearest = np.inf, 0
-        for at in range(starts[center], starts[center + 1]):
-            distance = distance_by_norm(X, row, means, norms, members[at])
-            least, nearest = min(least, distance), members[at] if distance < least else nearest
-        labels[row], cost = nearest, cost + weights[row] * least
-    return cost
+    places: np.ndarray,
+    gaps: np.ndarray,
+    costs: np.ndarray,
+    means: np.ndarray,
+    weights: np.ndarray,
+    norms: np.ndarray,
+    heads: np.ndarray,
+    links: np.ndarray,
+) -> None:
+    """Write each row's cheapest place in its cluster, with the squared gap and Ward's cost.
+
+    By that cost a lone row can compete with means, which in many features are always nearer.
+    """
+    for at, share in enumerate(shares):
+        least, nearest, nearest_gap, place = np.inf, FREE, 0.0, heads[labels[at]]
+        while place != FREE:
+            gap = distance_by_norm(X, first + at, means, norms, np.uintp(place))
+            cost = ward_cost(weights[np.uintp(place)], share, gap)
+            is_less = cost < least
+            nearest, nearest_gap = place if is_less else nearest, gap if is_less else nearest_gap
+            least, place = min(least, cost), links[np.uintp(place)]
+        places[at], gaps[at], costs[at] = (
+            (nearest, nearest_gap, least) if share else (FREE, 0.0, 0.0)
+        )
+
+
+@kernel
+def _open_places(
+    X: Rows,
+    first: int,
+    shares: np.ndarray,
+    labels: np.ndarray,
+    places: np.ndarray,
+    gaps: np.ndarray,
+    costs: np.ndarray,
+    means: np.ndarray,
+    weights: np.ndarray,
+    norms: np.ndarray,
+    owners: np.ndarray,
+    misfit: float,
+    scatter: float,
+    debt: float,
+) -> tuple[int, float]:
+    """Open places at some rows, until none is free. Return the rows passed, and the debt."""
+    free, rate = 0, _OPENING_COST / len(means)
+    for seed, weight in enumerate(shares):
+        if costs[seed] == 0 or debt + costs[seed] <= rate * scatter:
+            scatter, debt = scatter + costs[seed], debt + costs[seed]
+            continue
+        while free < len(owners) and owners[free] != FREE:
+            free += 1
+        if free == len(owners):
+            return seed, debt
+        means[free].fill(0)
+        norm = add_row(X, first + seed, means[free], 1.0, means, free)
+        if len(norms):
+            norms[free] = norm
+        weights[free], owners[free], debt = weight, labels[seed], 0.0
+        places[seed], gaps[seed], costs[seed] = FREE, 0, 0  # It is in its place already.
+        for at, share in enumerate(shares):
+            if (labels[at] == labels[seed]) | (costs[at] > misfit * share):
+                gap = distance_by_norm(X, first + at, means, norms, free)
+                cost = ward_cost(weight, share, gap)
+                if cost < costs[at]:
+                    scatter -= costs[at] - cost if at < seed else 0
+                    places[at], gaps[at], costs[at] = free, gap, cost
+    return len(shares), debt
 
 
 @kernel
 def _add_rows(
     X: Rows,
-    weights: np.ndarray,
-    labels: np.ndarray,
+    first: int,
+    shares: np.ndarray,
+    places: np.ndarray,
+    gaps: np.ndarray,
     means: np.ndarray,
-    sizes: np.ndarray,
-    totals: np.ndarray,
-    origin: np.ndarray,
-    moved: np.ndarray,
-) -> None:
-    for cluster in range(len(means)):
-        kept = sizes[cluster] / totals[cluster] if totals[cluster] else 1.0
-        add_row(means, cluster, origin, kept, moved, cluster)
-    for row, label in enumerate(labels):
-        if weights[row]:
-            add_row(X, row, origin, weights[row] / totals[label], moved, np.intp(label))
+    weights: np.ndarray,
+    is_sparse: bool,
+    shifts: np.ndarray,
+    added: np.ndarray,
+) -> float:
+    """Move the means to take in their new rows, and return the scatter that this adds."""
+    scatter = 0.0
+    for at, share in enumerate(shares):
+        place = int(places[at])
+        if place != FREE:
+            if added[place] == 0:
+                shifts[place].fill(0)
+            add_row(X, first + at, means[place], share, shifts, place)
+            added[place] += share
+            scatter += share * gaps[at]
+    for place, weight in enumerate(added):
+        if weight:
+            weights[place] += weight
+            if is_sparse:  # Such rows were summed from zero.
+                for feature in range(means.shape[1]):
+                    shifts[place, feature] -= weight * means[place, feature]
+            mean, moved = means[place], shifts[place]
+            for feature in range(len(mean)):
+                moved[feature] = mean[feature] + moved[feature] / weights[place]
+            scatter -= weights[place] * squared_distance(means, place, shifts, place)
+            for feature in range(len(mean)):
+                mean[feature] = moved[feature]
+    return scatter
 
 
 @kernel
 def _merge(
-    means: np.ndarray, weights: np.ndarray, count: int, costs: np.ndarray, partners: np.ndarray
+    means: np.ndarray,
+    weights: np.ndarray,
+    older: np.ndarray,
+    owners: np.ndarray,
+    links: np.ndarray,
+    count: int,
+    costs: np.ndarray,
+    partners: np.ndarray,
 ) -> float:
-    """Make ``count`` of Ward's cheapest merges, each of which zeroes a weight. Return their cost.
+    """Make ``count`` of Ward's cheapest merges within clusters, and return their cost.
 
     No merge makes another cheaper, so an outdated cost is recomputed only when it is the least.
     """
+    for place in range(len(costs)):
+        _find_partner(means, weights, links, place, costs, partners)
     total = 0.0
     while count > 0:
-        a = 0
-        for other in range(len(costs)):
-            a = other if costs[other] < costs[a] else a
+        a, least = 0, np.inf
+        for place, cost in enumerate(costs):
+            a, least = place if cost < least else a, min(least, cost)
         b = partners[a]
-        if b < 0:
-            costs[a] = np.inf
-            for other in range(a + 1, len(costs)):
-                if weights[other]:
-                    joint = weights[a] / (weights[a] + weights[other]) * weights[other]
-                    cost = joint * squared_distance(means, a, means, other)
-                    if cost < costs[a]:
-                        costs[a], partners[a] = cost, other
+        gap = squared_distance(means, a, means, b)
+        if weights[b] == 0 or ward_cost(weights[a], weights[b], gap) > least * (1 + 1e-9):
+            _find_partner(means, weights, links, a, costs, partners)
             continue
         weights[b] += weights[a]
-        for feature in range(means.shape[1]):
-            means[b, feature] += weights[a] / weights[b] * (means[a, feature] - means[b, feature])
-        total, count, weights[a], costs[a], partners[b] = total + costs[a], count - 1, 0, np.inf, -1
-        for other in range(b):
-            if partners[other] == a or partners[other] == b:
-                partners[other] = -1
+        move_toward(means, b, means, a, weights[a] / weights[b])
+        older[b] += older[a]
+        weights[a], older[a], owners[a], costs[a] = 0, 0, FREE, np.inf
+        total, count = total + least, count - 1
     return total
+
+
+@subkernel
+def _find_partner(
+    means: np.ndarray,
+    weights: np.ndarray,
+    links: np.ndarray,
+    place: int,
+    costs: np.ndarray,
+    partners: np.ndarray,
+) -> None:
+    """Find a micro-cluster's cheapest merge with one that is later in its chain."""
+    costs[place], other = np.inf, links[place]
+    while other != FREE:
+        if weights[other]:
+            gap = squared_distance(means, place, means, other)
+            cost = ward_cost(weights[place], weights[other], gap)
+            if cost < costs[place]:
+                costs[place], partners[place] = cost, other
+        other = links[other]

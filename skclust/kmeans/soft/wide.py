@@ -1,0 +1,264 @@
+"""The soft step on dense rows of many features: two matrix products, in the rows' own precision.
+
+The first expands the costs as ``|x|^2 - 2 x.c + |c|^2``, and those whose rounding could matter are
+measured again. The second sums a tile of rows, with each cluster's masses scaled to a peak of 1.
+Totals are in float64, so a small cluster loses nothing beside a large one.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from skclust._core import tuning
+from skclust._core import vectors as simd
+from skclust._core.blocks import Block
+from skclust._core.compilation import kernel, subkernel
+from skclust._core.memory import aligned_empty, aligned_zeros, scratch
+from skclust._core.rows import add_row, squared_distance
+from skclust._core.tables import typical_row
+from skclust._core.vectors import LANES, VECTOR_BYTES, round_up
+from skclust._core.vectors.vector import primitive
+from skclust.kmeans.soft.softmax import sharpness_at
+from skclust.kmeans.soft.tiles import TILE, Axes, soften_tile, tile_spread
+from skclust.kmeans.statistics import kernel_weights
+
+_SIDE_BYTES = 4 * VECTOR_BYTES  # Rows are read in squares, four vectors to a side.
+_MAX_SIDE = _SIDE_BYTES // 4
+_SQUARE_VALUES, _BLOCK_VALUES = _MAX_SIDE * _MAX_SIDE, LANES * LANES
+_LINES = 3  # Clusters that share each load of a square.
+_LISTED_COST = 6  # Adding one row to one cluster costs this many pairs of a product.
+# Down to this fraction of the norms, an expanded cost keeps four digits in float32, ten in float64.
+_TRUSTED_FRACTION = {4: 1e-3, 8: 1e-5}
+_MAX_ROUNDING = 2.0**-11  # In units of T. It changes a responsibility by about this fraction.
+_CONTENDING = 40  # In units of T. A cost that exceeds the least by more has no say.
+
+
+def method(
+    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float, axes: Axes
+) -> Callable[[int, int], np.ndarray]:
+    """Return the function that sums a chunk of rows."""
+    X, (n_clusters, n_features) = block.X, centers.shape
+    side = _SIDE_BYTES // X.itemsize
+    height, width = round_up(n_clusters, _LINES), round_up(n_features, side)
+    # Costs are expanded about the middle of the centres, and sums are taken about the origin.
+    zeros = np.array([typical_row(centers), origin], X.dtype)
+    terms = np.zeros((height, width + LANES), X.dtype)
+    terms[:n_clusters, :n_features] = -2 * (centers - zeros[0])
+    norms = np.einsum("ij,ij->i", terms, terms, dtype=float) / 4
+    limits = temperature, sharpness_at(temperature), _TRUSTED_FRACTION[X.itemsize]
+    most_listed = height * side // _LISTED_COST if tuning.list_responsibilities() else -1
+    arguments = kernel_weights(block), origin, zeros, centers, terms, norms, limits, *axes
+
+    def chunk_sums(start: int, stop: int) -> np.ndarray:
+        sums = aligned_zeros((height + 1, width + LANES), float)
+        rows = scratch("offsets", (width * side,), X.dtype)
+        lines = aligned_empty((height, side), X.dtype)
+        buffer = aligned_zeros((2, n_clusters, side), float)
+        work = rows, lines, buffer, np.zeros(height)
+        _add_rows(X, start, stop, *arguments, most_listed, *work, sums)
+        return sums
+
+    return chunk_sums
+
+
+@primitive
+def _side_of(_: Any, array: Any) -> Any:
+    """Return the side of a square of the array's elements, as a constant."""
+    side = _SIDE_BYTES * 8 // array.dtype.bitwidth
+    return types.literal(side)(array), lambda context, *_: context.get_constant(types.intp, side)
+
+
+@kernel
+def _add_rows(
+    X: np.ndarray,
+    start: int,
+    stop: int,
+    weights: np.ndarray,
+    origin: np.ndarray,
+    zeros: np.ndarray,
+    centers: np.ndarray,
+    terms: np.ndarray,
+    norms: np.ndarray,
+    limits: tuple[float, float, float],
+    partners: np.ndarray,
+    squared_gaps: np.ndarray,
+    most_listed: int,
+    rows: np.ndarray,
+    lines: np.ndarray,
+    buffer: np.ndarray,
+    peaks: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    side, (temperature, sharpness, trusted) = _side_of(X), limits
+    costs, masses, row_norms = buffer[0], buffer[1], simd.local_array(_MAX_SIDE, np.float64)
+    for first in range(start, stop, side):
+        _multiply_rows(X, first, stop, zeros, terms, rows, row_norms, lines)
+        for at in range(0, side, TILE):
+            tile = X, first + at, stop, simd.load(row_norms, at, TILE), lines[:, at:]
+            least = _expand(*tile, centers, norms, temperature, trusted, costs)
+            factors = masses[:, at:]
+            scale = soften_tile(costs, least, sharpness, weights, first + at, stop, factors)
+            spread = tile_spread(costs, factors, partners, squared_gaps)
+            sums[-1, -1] += simd.sum_lanes(spread * scale)
+            for cluster in range(len(masses)):
+                simd.store(masses, (cluster, at), simd.load(masses, (cluster, at), TILE) * scale)
+        if _scale_masses(masses, lines, peaks, sums) <= most_listed:
+            _add_listed(X, first, origin, lines, peaks, sums)
+        else:
+            _add_all(rows, lines, peaks, sums)
+
+
+@subkernel
+def _multiply_rows(
+    X: np.ndarray,
+    first: int,
+    stop: int,
+    zeros: np.ndarray,
+    terms: np.ndarray,
+    rows: np.ndarray,
+    row_norms: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    """Write some rows' norms and products with ``terms``, and keep the rows for the sums."""
+    side, columns = _side_of(X), simd.local_array(_SQUARE_VALUES, X.dtype)
+    products.fill(0)
+    row_norms.fill(0)
+    for feature in range(0, X.shape[1], side):
+        _read_square(X, first, stop, feature, zeros, rows[feature * side :], columns)
+        depth, squares = min(side, X.shape[1] - feature), simd.splat(X.dtype.type(0), side)
+        for at in range(depth):
+            squares = simd.add_square(simd.load(columns, at * side, side), squares)
+        simd.store(row_norms, 0, simd.load(row_norms, 0, side) + simd.convert(squares, np.float64))
+        for line in range(0, len(products), _LINES):
+            a, b, c = _product(terms, line, feature, columns, depth)
+            for cluster, part in ((line, a), (line + 1, b), (line + 2, c)):
+                simd.store(products, (cluster, 0), simd.load(products, (cluster, 0), side) + part)
+
+
+@subkernel
+def _read_square(
+    X: np.ndarray,
+    first: int,
+    stop: int,
+    feature: int,
+    zeros: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    """Write a square of ``X``: by columns less the first zero, and by rows less the second."""
+    side, block = _side_of(X), simd.local_array(_BLOCK_VALUES, X.dtype)
+    for top in range(0, side, LANES):
+        for edge in range(0, side, LANES):
+            at, left = feature + edge, X.shape[1] - feature - edge
+            middle = simd.load_first(zeros, (0, at), LANES, left)
+            origin = simd.load_first(zeros, (1, at), LANES, left)
+            for line in range(LANES):
+                values = simd.load_first(X, (min(first + top + line, stop - 1), at), LANES, left)
+                simd.store(rows, (top + line) * side + edge, values - origin)
+                simd.store(block, line * LANES, values - middle)
+                for ahead in range(0, LANES, simd.lanes_of(X)):  # The next rows, in order.
+                    simd.prefetch(X, (first + side, (feature + top + line) * side + edge + ahead))
+            simd.transpose_square(block, columns, edge * side + top, side)
+
+
+@subkernel
+def _product(left: np.ndarray, line: int, first: int, square: np.ndarray, depth: int) -> Any:
+    """Return the three lines of ``left[line:line + 3, first:first + depth] @ square``."""
+    side = _side_of(square)
+    a = b = c = simd.splat(square.dtype.type(0), side)
+    for step in range(depth):
+        values = simd.load(square, step * side, side)
+        a = simd.multiply_add(values, simd.element(left, (line, first + step)), a)
+        b = simd.multiply_add(values, simd.element(left, (line + 1, first + step)), b)
+        c = simd.multiply_add(values, simd.element(left, (line + 2, first + step)), c)
+    return a, b, c
+
+
+@subkernel
+def _expand(
+    X: np.ndarray,
+    first: int,
+    stop: int,
+    row_norms: Any,
+    products: np.ndarray,
+    centers: np.ndarray,
+    norms: np.ndarray,
+    temperature: float,
+    trusted: float,
+    costs: np.ndarray,
+) -> Any:
+    """Write a tile's costs, and return each row's least."""
+    precision = np.finfo(X.dtype)
+    ceiling, least = simd.splat(np.inf, TILE), simd.splat(np.inf, TILE)
+    for cluster in range(len(centers)):
+        product = simd.convert(simd.load(products, (cluster, 0), TILE), np.float64)
+        both = row_norms + norms[cluster]
+        simd.store(costs, (cluster, 0), product + both)
+        ceiling = simd.minimum(ceiling, product + both * (1 + trusted))
+    ceiling += _CONTENDING * temperature
+    for cluster in range(len(centers)):
+        cost, both = simd.load(costs, (cluster, 0), TILE), row_norms + norms[cluster]
+        floor = cost - both * trusted
+        is_rough = both * precision.eps > _MAX_ROUNDING * temperature
+        is_lost = floor < precision.tiny / precision.eps  # To cancellation or underflow.
+        doubtful = simd.mask_bits(is_lost | (is_rough & (floor < ceiling)))
+        while doubtful:
+            lane = simd.lowest_bit(doubtful)
+            costs[cluster, lane] = squared_distance(
+                X, min(first + lane, stop - 1), centers, cluster
+            )
+            doubtful &= doubtful - 1
+        least = simd.minimum(least, simd.load(costs, (cluster, 0), TILE))
+    return least
+
+
+@subkernel
+def _scale_masses(
+    masses: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray
+) -> int:
+    """Write each cluster's masses over their peak, and add its weight. Count those that matter."""
+    side, n_pairs = _side_of(lines), 0
+    negligible = np.finfo(lines.dtype).eps / 256  # Of a cluster's weight so far.
+    for cluster in range(len(masses)):
+        line = simd.load(masses, (cluster, 0), side)
+        peak = peaks[cluster] = simd.max_lanes(line)
+        counts = line > (sums[cluster, -1] + peak) * negligible
+        scaled = simd.convert(simd.select(counts, line / peak, 0), lines.dtype)
+        simd.store(lines, (cluster, 0), scaled)
+        sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))
+        n_pairs += simd.count_true(counts)
+    return n_pairs
+
+
+@subkernel
+def _add_listed(
+    X: np.ndarray,
+    first: int,
+    origin: np.ndarray,
+    lines: np.ndarray,
+    peaks: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for cluster in range(len(lines)):
+        for at in range(0, lines.shape[1], TILE):
+            lanes = simd.mask_bits(simd.load(lines, (cluster, at), TILE) > 0)
+            while lanes:
+                lane = at + simd.lowest_bit(lanes)
+                add_row(
+                    X, first + lane, origin, lines[cluster, lane] * peaks[cluster], sums, cluster
+                )
+                lanes &= lanes - 1
+
+
+@subkernel
+def _add_all(rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray) -> None:
+    side = _side_of(rows)
+    for feature in range(0, len(rows) // side, side):
+        for line in range(0, len(lines), _LINES):
+            a, b, c = _product(lines, line, 0, rows[feature * side :], side)
+            for cluster, part in ((line, a), (line + 1, b), (line + 2, c)):
+                total = simd.load(sums, (cluster, feature), side)
+                total = simd.multiply_add(simd.convert(part, np.float64), peaks[cluster], total)
+                simd.store(sums, (cluster, feature), total)
