@@ -1,8 +1,10 @@
 """QuadraticRegressor against numpy.polyfit, scikit-learn and statsmodels."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.datasets import load_diabetes
@@ -14,11 +16,13 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from benchmarks import datasets
 from benchmarks.case import Case, Prepared, Quality
 from skclust import QuadraticRegressor
+from skclust.regression import section
 
 LARGE = [(5_000_000, 1), (200_000, 10), (50_000, 20)]
 MEDIUM = [(10_000, 1), (100_000, 3), (2_000, 10), (10_000, 40)]
 SMALL = [(100, 1), (100, 3)]
 CHECKED_ROWS = 2_000
+BEST_SHARES = [0.2, 0.3, 0.5]
 
 
 class Problem(NamedTuple):
@@ -165,9 +169,45 @@ def inference_cases() -> Iterator[Case]:
         )
 
 
+def rounded_mixtures(decimals: int) -> list[Problem]:
+    """Twenty experiments on three shares, saved with few decimals."""
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet([2, 2, 2], (20, 40))
+    yields = -np.square(shares - BEST_SHARES).sum(axis=2) + rng.normal(0, 0.01, (20, 40))
+    return list(map(Problem, shares.round(decimals), yields))
+
+
+def optima(experiments: list[Problem]) -> list[Any]:
+    with warnings.catch_warnings(action="ignore"):
+        return [fit_ours(data).stationary_point() for data in experiments]
+
+
+def optima_with_exact_ties(experiments: list[Problem]) -> list[Any]:
+    with patch.object(section, "NEAR_TIE", 0):
+        return optima(experiments)
+
+
+def share_found(_: Any, points: list[Any]) -> float:
+    found = [p.kind == "maximum" and np.allclose(p.x, BEST_SHARES, atol=0.03) for p in points]
+    return float(np.mean(found))
+
+
+def mixture_cases() -> Iterator[Case]:
+    for decimals in (2, 3, 4):
+        yield Case(
+            "optimum of a rounded mixture",
+            f"{decimals} decimals",
+            partial(rounded_mixtures, decimals),
+            optima,
+            beside={"exact ties only": optima_with_exact_ties},
+            quality=Quality("share found", share_found),
+        )
+
+
 def cases() -> Iterator[Case]:
     yield from accuracy_cases()
     yield from inference_cases()
+    yield from mixture_cases()
     for title, shapes in {"large": LARGE, "medium": MEDIUM, "small": SMALL}.items():
         for shape in shapes:
             yield from speed_cases(title, *shape)
