@@ -24,6 +24,14 @@ def check_cluster_count(n_clusters: Any, max_clusters: Any, n_samples: int) -> t
     return min(most, n_samples), True
 
 
+def curve_up_to(limit: int, counts: np.ndarray, scores: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a curve at a limit. If a higher count is best, the limit takes its score."""
+    scores = np.asarray(scores, np.float64)
+    if counts[scores.argmax()] <= limit:
+        return counts[counts <= limit], scores[counts <= limit]
+    return np.append(counts[counts < limit], limit), np.append(scores[counts < limit], scores.max())
+
+
 def keep_cluster_curve(estimator: Any, counts: Any, scores: Any) -> int:
     """Store a score for each of some ascending counts, and return the first count that is best."""
     estimator.cluster_counts_ = np.array(counts, np.intp)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import isotonic_regression
 
 from skclust._core.distinct import distinct_rows
 from skclust._core.tables import dense_rows, drop_unused_columns
@@ -19,6 +20,7 @@ from skclust._core.validation import Points, as_points
 MOST_COLUMNS = 256
 _HOLE = 1.99  # A gap of two steps, less rounding, has room for a value that no row takes.
 _ROUNDING = 1e-3  # Steps that differ by this fraction are equal.
+_COMMON, _RARE = 0.1, 0.02  # Fractions of the rows that have one value.
 _MOST_ROWS = 0.8  # The fraction of rows that need a neighbour along a column, to make a run.
 
 
@@ -52,10 +54,15 @@ def spread(points: Points, columns: list[Column], counts: np.ndarray) -> Points:
     order = np.argsort(_order_keys(points, columns)[owners], kind="stable")
     shifts = np.empty((len(columns), len(owners)))
     for shift, column in zip(shifts, columns):
-        below, above = _intervals(column.values, np.bincount(column.levels, counts))
-        levels = column.levels[owners]
-        shift[order] = rng.random(len(owners))
-        shift[:] = shift * (below + above)[levels] - below[levels]
+        levels = column.levels.astype(np.min_scalar_type(len(column.values)))[owners]  # Sorts fast.
+        sizes = np.bincount(levels)
+        starts, widths = _intervals(column.values, sizes)
+        # Even spacing in a random order leaves no chance gaps in the column itself.
+        shuffled = order[rng.permutation(len(order))]
+        shuffled = shuffled[np.argsort(levels[shuffled], kind="stable")]
+        places = np.arange(len(order)) + 0.5 - (sizes.cumsum() - sizes).repeat(sizes)
+        offsets = (starts - column.values).repeat(sizes)
+        shift[shuffled] = offsets + places * (widths / sizes).repeat(sizes)
     numbers = [column.number for column in columns]
     if isinstance(points, np.ndarray):
         rows = points[owners]
@@ -110,21 +117,45 @@ def _is_lattice(values: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def _intervals(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far each value's interval reaches below it and above it.
+    """Return the start and the width of each value's interval.
 
     The rarer of two values takes more of the gap between them. So a rare flag, whose step is
     large once it is standardised, adds little noise to the rows that lack it.
     """
     gaps = np.diff(values)
     step = np.sort(gaps)[(len(gaps) - 1) // 2]
-    beside = np.pad(gaps, 1, "reflect")
-    is_hole = gaps >= _HOLE * np.maximum(step, np.minimum(beside[:-2], beside[2:]))
-    gaps[is_hole] = np.nan
+    is_coded = _is_coded(gaps / step, counts / counts.sum())
+    if not is_coded:
+        gaps[gaps >= _HOLE * step] = np.nan
     shares = counts[1:] / (counts[:-1] + counts[1:])
     below, above = np.append(np.nan, gaps * (1 - shares)), np.append(gaps * shares, np.nan)
     # At an end or a hole, an interval reaches as far as on its other side.
     mirrored = np.nan_to_num(np.fmax(below, above), nan=step / 2)
-    return np.where(np.isnan(below), mirrored, below), np.where(np.isnan(above), mirrored, above)
+    below, above = (np.where(np.isnan(side), mirrored, side) for side in (below, above))
+    if not is_coded:
+        return values - below, below + above
+    widths = counts * _unimodal((below + above) / counts, counts)
+    return values[0] - below[0] + widths.cumsum() - widths, widths
+
+
+def _is_coded(steps: np.ndarray, fractions: np.ndarray) -> bool:
+    """Tell codes, such as occupations or price plans, from rounded measurements.
+
+    A dip among codes says nothing about the density, so their column is given a single peak.
+    Measurements are evenly spaced, and have a hole or rare values between their groups.
+    """
+    is_even = np.mean(np.abs(steps - steps.round()) < _ROUNDING * steps) > 1 / 2
+    is_full = steps.max() < _HOLE and fractions.min() > _RARE
+    return bool(fractions.max() > _COMMON and (is_full or not is_even))
+
+
+def _unimodal(spacings: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the nearest spacings that fall as far as the commonest value, and rise after it."""
+    mode = counts.argmax()
+    fitted = spacings.copy()
+    for side in np.s_[mode::-1], np.s_[mode:]:
+        fitted[side] = isotonic_regression(fitted[side], weights=counts[side]).x
+    return fitted
 
 
 def _order_keys(points: Points, columns: list[Column]) -> np.ndarray:

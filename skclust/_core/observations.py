@@ -19,7 +19,9 @@ from skclust._core.tables import drop_unused_columns
 from skclust._core.validation import Points
 
 LEAST_ROWS = 5  # Fewer rows than this are outliers, and no cluster.
-NEAR_COPY_GAP = 100  # Near-copies are this many times nearer to each other than to any other row.
+# Near-copies are this many times nearer to each other than to any other row. Where they are enough
+# to be a small cluster, the square of this is needed.
+NEAR_COPY_GAP = 10
 _PROBES, _MOST_NEAR_COPIES = 16, 32
 
 
@@ -31,6 +33,11 @@ class Observations(NamedTuple):
     counts: np.ndarray  # the independent observations among those rows: 1, except in a pile
     rows: np.ndarray  # the row that each point comes from
     are_clusters: bool  # The points are a few piles of equal rows, and each is a cluster.
+
+    def take(self, kept: np.ndarray) -> "Observations":
+        """Return some of the points."""
+        parts = self.points[kept], self.masses[kept], self.counts[kept], self.rows[kept]
+        return Observations(*parts, self.are_clusters)
 
 
 def observe(
@@ -50,8 +57,7 @@ def observe(
     is_piled = copies[~is_pile].sum() < LEAST_ROWS and LEAST_ROWS * np.median(copies) >= len(rows)
     columns = lattice_columns(points)
     if is_piled and is_pile.any() and not has_runs(points, columns, copies):
-        piles = np.flatnonzero(is_pile)
-        return Observations(points[piles], masses[piles], copies[piles], rows[piles], True)
+        return Observations(points, masses, copies, rows, True).take(np.flatnonzero(is_pile))
     counts = _independent_counts(points, columns, copies)
     if not columns:
         return Observations(points, masses, counts, rows, False)
@@ -93,7 +99,8 @@ def _near_copy_radius(points: Points) -> float:
     squares = squared_distances(points, probes).T.astype(np.float64, order="C")
     last = min(_MOST_NEAR_COPIES, n_points - 1)
     nearest = np.sqrt(np.sort(np.partition(squares, last)[:, : last + 1])[:, 1:])
-    is_gap = nearest[:, 1:] > NEAR_COPY_GAP * nearest[:, :-1]
+    powers = np.where(np.arange(2, last + 1) < LEAST_ROWS, 1, 2)
+    is_gap = nearest[:, 1:] > NEAR_COPY_GAP**powers * nearest[:, :-1]
     has_gap = is_gap.any(axis=1)
     if 2 * has_gap.sum() < _PROBES:
         return 0.0
