@@ -99,7 +99,8 @@ def run_python():
 
     def run(script, **variables):
         root = str(Path(skclust.__file__).parents[1])
-        environment = {**os.environ, "PYTHONPATH": root, **variables}
+        path = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
+        environment = {**os.environ, "PYTHONPATH": path, **variables}
         command = [sys.executable, "-P", "-c", textwrap.dedent(script)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=280)
         assert done.returncode == 0, done.stderr

@@ -124,18 +124,20 @@ def _without_interrupts(function: Compiled, *arguments: Any) -> Any:
 
     def work() -> None:
         try:
-            outcome.set_result(function(*arguments))
+            if outcome.set_running_or_notify_cancel():
+                outcome.set_result(function(*arguments))
         except BaseException as error:
             outcome.set_exception(error)
 
     try:
-        threading.Thread(target=work, name="skclust-compiler").start()
-    except RuntimeError:  # No thread can start.
-        work()
-    try:
+        try:
+            threading.Thread(target=work, name="skclust-compiler").start()
+        except RuntimeError:  # No thread can start.
+            work()
         return outcome.result()
     finally:
-        outcome.exception()  # After Ctrl-C, this waits for the kernel.
+        if not outcome.cancel():
+            outcome.exception()  # After Ctrl-C, this waits for a kernel that was begun.
 
 
 if hasattr(os, "register_at_fork"):

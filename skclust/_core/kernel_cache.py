@@ -5,7 +5,6 @@ and reads only where it can write. Here an entry is named by the code that the k
 it is never stale. This module uses numba's private names, and falls back on numba's cache.
 """
 
-import pickle
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, partial
@@ -13,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
 
-from skclust._core import kernel_files, processor
+from skclust._core import kernel_files, machine_code, processor
 from skclust._core.fingerprint import describe_type, digest, fingerprint, is_unchanged
 from skclust._core.public import warn
 
@@ -47,7 +45,7 @@ class _KernelCache:
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             content = self._find(self._file_name(signature), context)
-            return None if content is None else _unpack(content, context)
+            return None if content is None else machine_code.unpack(content, context)
         except Exception:
             _fall_back(self._dispatcher)
             replacement = self._dispatcher._cache
@@ -59,7 +57,7 @@ class _KernelCache:
             if result.library.has_dynamic_globals or not is_unchanged(self._dispatcher):
                 return
             paths = _cache_paths(self._file_name(signature), result.target_context)
-            content = _pack(result)
+            content = machine_code.pack(result)
         except Exception:
             _fall_back(self._dispatcher)
             return
@@ -73,7 +71,7 @@ class _KernelCache:
         function = self._dispatcher.py_func
         settings = [getattr(numba.config, name) for name in _SETTINGS]
         variant = function.__module__, function.__qualname__, describe_type(signature), settings
-        version = fingerprint(self._dispatcher), processor.TOOLCHAIN
+        version = fingerprint(self._dispatcher), processor.TOOLCHAIN, machine_code.FORMAT
         return "-".join([function.__name__, *map(_short_digest, (variant, version))]) + ".kernel"
 
     def _find(self, name: str, context: Any) -> bytes | None:
@@ -89,8 +87,13 @@ class _KernelCache:
 
 
 def _cache_paths(name: str, context: Any) -> list[Path]:
-    model = _short_digest(context.codegen().magic_tuple())
-    return [folder / model / name for folder in kernel_files.cache_folders()]
+    model = _processor_model(context.codegen())
+    return [folder.joinpath(model, name) for folder in kernel_files.cache_folders()]
+
+
+@cache
+def _processor_model(codegen: Any) -> str:
+    return _short_digest(codegen.magic_tuple())
 
 
 def _read_first(paths: list[Path]) -> bytes | None:
@@ -99,36 +102,6 @@ def _read_first(paths: list[Path]) -> bytes | None:
 
 def _short_digest(value: Any) -> str:
     return digest(repr(value).encode())[:16]
-
-
-def _pack(result: Any) -> bytes:
-    """Return numba's record of a compilation, less what would make it three times slower to load.
-
-    numba parses all the bitcode only to find the entry point's name, so it gets a stub. The
-    environments of subkernels hold nothing, and would import the modules that define them.
-    """
-    from numba.core.serialize import dumps
-
-    (name, kind, (machine_code, bitcode)), *middle, _, initialisers, _ = result._reduce()
-    stub = ir.Module()
-    no_arguments = ir.FunctionType(ir.VoidType(), [])
-    entry = ir.Function(stub, no_arguments, result.fndesc.llvm_cpython_wrapper_name)
-    ir.IRBuilder(entry.append_basic_block()).unreachable()
-    library = name, kind, (machine_code, binding.parse_assembly(str(stub)).as_bitcode())
-    return dumps(((library, *middle, "", initialisers, ()), bitcode, b"NRT_" in machine_code))
-
-
-def _unpack(content: bytes, context: Any) -> Any:
-    from numba.core.compiler import CompileResult
-    from numba.core.runtime import rtsys
-
-    record, bitcode, needs_runtime = pickle.loads(content)
-    if needs_runtime:  # Starting it takes as long as loading 20 kernels.
-        rtsys.initialize(context)
-    result = CompileResult._rebuild(context, *record)
-    # For a kernel that calls this one.
-    result.library._get_module_for_linking = partial(binding.parse_bitcode, bitcode)
-    return result
 
 
 def _fall_back(dispatcher: Any) -> None:

@@ -16,8 +16,8 @@ from zipfile import ZipFile
 import numba
 import numpy as np
 import pytest
+from llvmlite import binding
 from numba.core import event
-from numba.core.compiler import CompileResult
 
 import skclust
 from skclust._core import compilation, kernel_cache, kernel_files, processor
@@ -215,14 +215,7 @@ def test_a_read_only_cache_is_read(fresh_kernel, monkeypatch):
 
 def test_numba_s_cache_takes_over_if_ours_breaks(fresh_kernel, monkeypatch):
     fresh_kernel()(np.zeros(1))
-    rebuild = CompileResult._rebuild
-
-    def changed(*arguments):
-        if sys._getframe(1).f_globals is vars(kernel_cache):
-            raise TypeError
-        return rebuild(*arguments)
-
-    monkeypatch.setattr(CompileResult, "_rebuild", changed)
+    monkeypatch.delattr(binding.ExecutionEngine, "add_object_file")
     for hits in (0, 2):
         function = fresh_kernel()
         with pytest.warns(UserWarning, match="numba's own") as caught:
