@@ -51,8 +51,9 @@ def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, ti
         return Count(*curve_up_to(max_clusters, counts, counts), heaviest.astype(np.float64))
 
     n_pieces = max(min(n_pieces, int(seen.counts.sum()) // _ROWS_PER_PIECE), 1)
-    seeds = greedy_seeds(Sample(seen.points, seen.masses, seen.masses), n_pieces, rng)
-    centers, pieces = _settle(seen, seeds, tick)
+    everything = Sample(seen.points, np.arange(len(seen.masses)), seen.masses, seen.masses)
+    seeds = dense_rows(seen.points, greedy_seeds(everything, n_pieces, rng).rows)
+    centers, pieces = _settle(seen, seeds.astype(np.float64), tick)
     # An outlier would drag off any centre that it joined. Beside other clusters it keeps its own.
     is_outlier = _are_outliers(seen, centers, pieces)
     outliers, centers = centers[is_outlier], centers[~is_outlier]
