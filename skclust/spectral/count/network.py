@@ -1,0 +1,41 @@
+"""The number of communities in a network.
+
+A level scores its modularity (Newman and Girvan, 2004), at a resolution as in Reichardt and
+Bornholdt (2006), plus the gap that follows its last eigenvalue.
+"""
+
+import numpy as np
+
+from skclust._core.progress import Tick
+from skclust._graph.adjacency import Graph, breadth_first, subgraph
+from skclust._graph.eigen import laplacian_spectrum
+from skclust.spectral.count.curve import Count, Terms, best_count, known_count
+from skclust.spectral.count.reference import rewired
+from skclust.spectral.count.sample import are_clusters
+from skclust.spectral.count.tree import coverage_gap, expected_coverage, merge_levels, tree_depth
+
+# benchmarks/suites/cluster_count.py shows what each of these is worth.
+RESOLUTION = 0.8
+LEAST_GAP = 0.08  # What random networks seldom exceed.
+TOLERANCE = 1e-2  # Of the eigenvalues.
+
+
+def count_network(
+    graph: Graph, masses: np.ndarray, max_clusters: int, min_mass: float | None, tick: Tick
+) -> Count:
+    """Score each count for the network without its isolated nodes and its minor components."""
+    components = breadth_first(graph).components
+    sizes, min_size = masses / masses.mean(), (min_mass or 0) / masses.mean()
+    is_cluster = are_clusters(np.bincount(components, sizes * (graph.links > 0)), min_size)
+    nodes, n_groups = np.flatnonzero(is_cluster[components]), int(is_cluster.sum())
+    depth = tree_depth(len(nodes), max_clusters)
+    if max(n_groups, 1) >= min(depth, max_clusters):
+        return known_count(n_groups, max_clusters)
+
+    graph = subgraph(graph, nodes)
+    levels = merge_levels(graph, depth, sizes[nodes], min_size, tick)
+    expected = expected_coverage(levels, rewired(graph, np.random.default_rng(0)), tick)
+    evidence = coverage_gap(levels, expected) / LEAST_GAP
+    spectrum = laplacian_spectrum(graph, depth + 1, laplacian="random_walk", tolerance=TOLERANCE)
+    terms = Terms(levels.coverage, levels.chance, np.diff(spectrum.eigenvalues))
+    return best_count(terms, RESOLUTION, levels.counts.clip(1, max_clusters), n_groups, evidence)

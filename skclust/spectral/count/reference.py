@@ -1,0 +1,82 @@
+"""A cloud with the spread, skew and correlations of some points, and no clusters.
+
+It is a Gaussian copula with unimodal margins, as in Helgeson, Vock and Bair (2021), "Nonparametric
+cluster significance testing with reference to a unimodal null distribution".
+"""
+
+import numpy as np
+from scipy import fft, sparse, special, stats
+from scipy.optimize import isotonic_regression
+from sklearn.utils.extmath import row_norms
+
+from skclust._core.distinct import distinct_rows
+from skclust._core.tables import drop_unused_columns
+from skclust._core.units import unit_rows
+from skclust._core.validation import Points, as_points
+from skclust._graph.adjacency import Graph, as_graph, subgraph
+
+SHAPED_COLUMNS = 100  # The widest columns keep their distributions, and the rest their covariance.
+DENSE_COLUMNS = 1000  # A sparse table with more is taken for text.
+QUANTILES = 100
+
+
+def reference_cloud(points: Points, copies: np.ndarray, rng: np.random.Generator) -> Points:
+    """Return the distinct rows of such a cloud, for points that each occur some times."""
+    points = points[np.arange(len(copies)).repeat(copies)]
+    lengths = row_norms(points)
+    if sparse.issparse(points):
+        points = drop_unused_columns(points)[0]
+        points = points.toarray() if points.shape[1] <= DENSE_COLUMNS else points
+    cloud = _shuffled_columns(points, rng) if sparse.issparse(points) else _copula(points, rng)
+    if np.allclose(lengths[lengths > 0], lengths.max(), atol=0):  # A sphere has a dimension less.
+        cloud = unit_rows(cloud)[0]
+    return cloud[distinct_rows(cloud).first]
+
+
+def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
+    """Return the network with its edges' ends paired at random, as in the configuration model."""
+    edges = sparse.triu(graph.to_sparse(), format="coo")
+    ends = rng.permutation(np.concatenate(edges.coords)).reshape(2, -1)
+    W = sparse.csr_array((edges.data, tuple(ends)), edges.shape)
+    shuffled = as_graph(W + W.T)
+    # Chance loops would count as inside every cluster, and would leave some nodes alone.
+    return subgraph(shuffled._replace(masses=shuffled.links), np.flatnonzero(shuffled.links))
+
+
+def _copula(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    points = points[:, np.ptp(points, axis=0) > 0]
+    center = points.mean(axis=0, dtype=np.float64)
+    table = points - center
+    shaped = np.argsort(-np.einsum("ij,ij->j", table, table), kind="stable")[:SHAPED_COLUMNS]
+    quantiles = np.quantile(table[:, shaped], np.linspace(0, 1, min(QUANTILES, len(table))), axis=0)
+    ranks = stats.rankdata(table[:, shaped], axis=0)
+    table[:, shaped] = stats.zscore(special.ndtri(ranks / (len(table) + 1)))
+    table = _mixed_rows(_mixed_rows(table, rng), rng)
+    fractions = np.linspace(0, 1, len(quantiles))
+    for column, values in zip(shaped, quantiles.T):
+        table[:, column] = np.interp(special.ndtr(table[:, column]), fractions, _unimodal(values))
+    return as_points(table + center)
+
+
+def _mixed_rows(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Apply a random orthogonal map to every column. That keeps the covariance exactly.
+
+    Each new row is a sum of all rows with random signs, and so is nearly Gaussian.
+    """
+    return fft.dct(table * rng.choice([-1.0, 1.0], (len(table), 1)), axis=0, norm="ortho")
+
+
+def _unimodal(quantiles: np.ndarray) -> np.ndarray:
+    """Return quantiles whose gaps shrink up to the densest place, and grow from there."""
+    gaps = np.diff(quantiles)
+    window = int(np.sqrt(len(gaps)))
+    mode = np.argmin(quantiles[window:] - quantiles[:-window]) + window // 2
+    parts = isotonic_regression(gaps[:mode], increasing=False), isotonic_regression(gaps[mode:])
+    return np.concatenate([quantiles[:1], parts[0].x, parts[1].x]).cumsum()
+
+
+def _shuffled_columns(points: Points, rng: np.random.Generator) -> Points:
+    """Deal each column's entries to random rows. Each row gets as many as it had, or nearly."""
+    order = rng.permutation(points.nnz)
+    parts = points.data[order], points.indices[order], points.indptr
+    return as_points(sparse.csr_array(parts, points.shape).tocoo().tocsr())

@@ -1,0 +1,75 @@
+"""The points on which clusters are counted: a bounded sample, in its separate groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from skclust._core.neighbors import Neighbors, nearest_neighbors
+from skclust._core.observations import LEAST_ROWS, Observations
+from skclust._core.tables import largest_first
+from skclust._core.validation import Points
+from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, directed_graph, neighbor_lists
+
+SAMPLE_POINTS = 5000
+MINOR_GROUP = 0.1  # Of the largest group.
+CLUSTER_MASS = 20
+SEPARATION = 3
+
+
+class Sample(NamedTuple):
+    """Points of the groups that are large enough to search for clusters inside them."""
+
+    points: Points
+    lists: Neighbors
+    weights: np.ndarray  # of one row at each point
+    masses: np.ndarray  # of all the rows that each stands for
+    copies: np.ndarray  # how often each would come up in a sample of the rows
+    n_groups: int
+    n_small_groups: int  # Piles and other separate groups of few points. Each is one cluster.
+
+
+def are_clusters(sizes: np.ndarray, min_size: float) -> np.ndarray:
+    """Say which separate groups count. A few rows are outliers beside a far larger group."""
+    return (sizes > 0) & (sizes >= max(min(CLUSTER_MASS, MINOR_GROUP * sizes.max()), min_size))
+
+
+def draw_sample(
+    seen: Observations, min_size: float, max_clusters: int, rng: np.random.Generator
+) -> Sample:
+    """Sample the points, and find the separate groups, even those that the sample misses."""
+    n_points, most = len(seen.masses), max(SAMPLE_POINTS, DEFAULT_NEIGHBORS * max_clusters)
+    drawn = searched = owners = np.arange(n_points)
+    if n_points > most:
+        # A pile is as likely to be drawn as one of its rows.
+        drawn = np.sort(np.argpartition(rng.exponential(size=n_points) / seen.counts, most)[:most])
+        reach, nearest = nearest_neighbors(seen.points[drawn], LEAST_ROWS, seen.points)
+        # A far group with too few points in the sample has all its points among the remote.
+        searched = np.union1d(drawn, largest_first(reach[:, -1], most // LEAST_ROWS))
+        owners = searched.searchsorted(drawn[nearest[:, 0]])
+        owners[searched] = np.arange(len(searched))
+    lists = neighbor_lists(seen.points[searched], DEFAULT_NEIGHBORS)
+    groups = _separate_groups(lists, seen.counts[searched] > 1)[owners]
+    is_cluster = are_clusters(np.bincount(groups, seen.masses), min_size)
+    is_large = is_cluster & (np.bincount(groups[drawn], None, len(is_cluster)) > DEFAULT_NEIGHBORS)
+    kept = drawn[is_large[groups[drawn]]]
+    points, counts = seen.points[kept], seen.counts[kept]
+    if 0 < len(kept) < len(searched):
+        lists = neighbor_lists(points, DEFAULT_NEIGHBORS)
+    weights, rate = seen.masses[kept] / counts, len(drawn) / n_points
+    masses, copies = weights * np.maximum(counts, 1 / rate), np.ceil(counts * rate).astype(np.intp)
+    n_small = np.sum(is_cluster & ~is_large)
+    return Sample(points, lists, weights, masses, copies, int(is_large.sum()), int(n_small))
+
+
+def _separate_groups(lists: Neighbors, is_pile: np.ndarray) -> np.ndarray:
+    """Return the components of the neighbour lists, each cut short at its first wide gap.
+
+    A clump inside a cloud stays joined to it, by the lists of the rows around it.
+    """
+    is_gap = np.zeros(lists.indices.shape, bool)
+    is_gap[:, 2:] = lists.distances[:, 2:] > SEPARATION * lists.distances[:, 1:-1]
+    is_gap[is_pile] = True  # Its nearest neighbours are its own copies.
+    edges = directed_graph(~np.logical_or.accumulate(is_gap, axis=1), lists.indices)
+    edges.eliminate_zeros()
+    return connected_components(edges, directed=False)[1]
