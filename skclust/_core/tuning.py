@@ -211,7 +211,6 @@ def chebyshev_budget(edges_per_node: float, width: int) -> float:
 _SCREEN_SETUP_NANOSECONDS = 15_000
 _WORK_LEFT_BY_BOUNDS = 0.5  # Bounds spare about half of an iteration's distances.
 _NANOSECONDS_PER_SUM = 8  # A chunk must work this long for each sum that it hands back.
-MAX_NARROW_SOFT_FEATURES = 24
 
 
 def assignment_nanoseconds(method: str, n_values: float, n_centers: int, bounded: bool) -> float:

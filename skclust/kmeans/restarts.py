@@ -31,19 +31,6 @@ def best_of(
     return best_run(draw_starts(blocks, "k-means++", n_clusters, n_init, rng, Settings()), run)[1]
 
 
-def subsample(
-    blocks: Blocks, n_clusters: int, size: int | None, settings: Settings, rng: np.random.Generator
-) -> tuple[Blocks, Settings]:
-    """Return the rows to fit on for ``max_samples``, and when to stop. None picks the size."""
-    if (size or _LEAST_SAMPLE) >= blocks.n_rows:
-        return blocks, settings
-    size = size or _LEAST_SAMPLE + _SAMPLE_PER_CLUSTER * n_clusters
-    if size < blocks.n_rows or blocks.whole is None:
-        # A large sample reaches small clusters anyway, so only outliers need to be favoured.
-        blocks = draw_coreset(blocks, n_clusters if size < _LEAST_SAMPLE else 1, size, rng)
-    return blocks, for_sample(settings, n_clusters, blocks.n_rows) if settings.tol else settings
-
-
 def fit_on_sample(
     blocks: Blocks,
     n_clusters: int,

@@ -20,6 +20,7 @@ from skclust.kmeans.seeding.coreset import Sample
 from skclust.kmeans.ward import merge_cheapest
 
 _SPARE_SEEDS = 1 / 2
+_SCOUTS = 4
 _BLOCK = 4 * DOUBLE_LANES  # Rows whose chances are added up together.
 _TIE = 1e-6  # Position breaks ties, so that float32's rounding does not decide them.
 _VALUES_PER_CALL = 1 << 27  # Ctrl-C is heard between calls of the kernel.
@@ -38,7 +39,8 @@ def careful_seeds(sample: Sample, n_clusters: int, rng: np.random.Generator) -> 
 
     Spare seeds are drawn, and those cheapest to merge dropped: early ones may now be redundant.
     """
-    rows, labels, _ = greedy_seeds(sample, n_clusters, rng, 1 + int(_SPARE_SEEDS * n_clusters))
+    n_spare = 1 + int(_SPARE_SEEDS * n_clusters)
+    rows, labels, _ = greedy_seeds(sample, n_clusters + n_spare, rng, min(n_spare, _SCOUTS))
     if len(rows) <= n_clusters:
         return np.resize(rows, n_clusters)
     X, weights = sample.source, sample.weights / sample.weights.max()
@@ -48,9 +50,8 @@ def careful_seeds(sample: Sample, n_clusters: int, rng: np.random.Generator) -> 
     return rows[merge_cheapest(means, sizes, n_clusters)[0]]
 
 
-def greedy_seeds(sample: Sample, n_seeds: int, rng: np.random.Generator, n_spare: int = 0) -> Seeds:
-    """Choose up to ``n_seeds`` seeds, and then spare ones that look for groups with none."""
-    n_plain, n_seeds = n_seeds, n_seeds + n_spare
+def greedy_seeds(sample: Sample, n_seeds: int, rng: np.random.Generator, n_scouts: int = 0) -> Seeds:
+    """Choose up to ``n_seeds`` seeds. The last ``n_scouts`` look for groups that have none."""
     X, n_rows, unit = sample.source, len(sample.rows), sample.weights.max()
     work = np.zeros((2 + TRIALS, round_up(n_rows, _BLOCK)))
     work[0, :n_rows], work[1, :n_rows] = (
@@ -59,7 +60,7 @@ def greedy_seeds(sample: Sample, n_seeds: int, rng: np.random.Generator, n_spare
     )  # The first seed is drawn by weight.
     borrowed, chances = (sample.weights - sample.own_weights) / unit, rng.random((n_seeds, TRIALS))
     seeds, labels = np.empty(n_seeds, np.intp), np.zeros(work.shape[1], np.int32)
-    arguments = kernel_rows(X), sample.rows, borrowed, chances, n_plain
+    arguments = kernel_rows(X), sample.rows, borrowed, chances, n_seeds - n_scouts
     state = candidate_table(X), work, np.empty(work.shape[1] // _BLOCK), labels, seeds
     step = 1 + int(_VALUES_PER_CALL / (n_rows * (values_per_row(X) + 100)))
     for first in range(0, n_seeds, step):
@@ -156,17 +157,17 @@ def _farthest(closest: np.ndarray) -> int:
 
 
 @subkernel
-def _gain(weights: np.ndarray, closest: np.ndarray, offers: np.ndarray, is_spare: bool) -> float:
+def _gain(weights: np.ndarray, closest: np.ndarray, offers: np.ndarray, is_scout: bool) -> float:
     """Return the inertia that a seed at these squared distances would save.
 
     In many features any row saves a little on many others, by chance, and that would outweigh a
-    small group. So for a spare seed, a saving counts as far as it is of the row's whole cost.
+    small group. So a scout weighs each saving by the fraction of the row's cost that it is.
     """
     gain = simd.splat(0.0, _BLOCK)
     for at in range(0, len(closest), _BLOCK):
         before = simd.load(closest, at, _BLOCK)
         saving = simd.maximum(before - simd.load(offers, at, _BLOCK), 0)
-        if is_spare:
+        if is_scout:
             saving *= simd.maximum(saving / before, 0)  # The maximum turns 0 / 0 into 0.
         gain = simd.multiply_add(saving, simd.load(weights, at, _BLOCK), gain)
     return simd.sum_lanes(gain)

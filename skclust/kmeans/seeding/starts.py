@@ -27,7 +27,7 @@ from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters
 METHODS = ("k-means++", "random", "random-partition")
 
 # The rows that seeds are chosen from: a base, and so many for each cluster. Fewer serve small data.
-_FULL_SAMPLE, _LEAST_SAMPLE = (2048, 24), (256, 8)
+_FULL_SAMPLE, _LEAST_SAMPLE = (2048, 24), (256, 12)
 _SAMPLED_FRACTION = 1 / 32  # Between those two, this much of the rows.
 _CHEAP_PAIRS = 1 << 14  # Seeding this many rows times clusters is quicker than sampling them.
 _GROWTH = 8  # From one nested sample to the next.
@@ -123,7 +123,7 @@ def _nested(
     """Seed on all rows if they are few, and otherwise on samples that miss no remote group."""
     n_rows, most = sampler.n_rows, _sample_size(n_clusters)
     size = max(_sample_size(n_clusters, _LEAST_SAMPLE), min(int(_SAMPLED_FRACTION * n_rows), most))
-    if n_rows <= max(3 * size, _CHEAP_PAIRS / n_clusters):
+    if n_rows <= max(2 * size, _CHEAP_PAIRS / n_clusters):
         samples = [sampler.select(n_rows, rng)]
     else:
         n_levels = int(math.log(n_rows / (2 * most), _GROWTH))
