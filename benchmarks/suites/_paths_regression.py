@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -12,7 +13,7 @@ from benchmarks.suites.regression import Problem, fit_ours, problem
 from skclust.regression import gram
 
 # The path, its input, and the switch and setting that turn it off.
-PATHS = [
+PATHS: list[tuple[str, Any, str, object]] = [
     ("Gram factor", (50_000, 20), "design_factorisation", "householder"),
     ("principal axes", (50_000, 20, "correlated"), "rotate_features", False),
     ("solve by QR", (10_000, 40), "least_squares", "svd"),
