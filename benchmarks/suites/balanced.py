@@ -48,6 +48,36 @@ def default_fit(estimator: type, data: datasets.Labelled) -> Any:
     return estimator(50, random_state=0).fit(data.X)
 
 
+def territories(weighted: bool, places: np.ndarray) -> Any:
+    """Fit nine territories to each set of places, whose last column is their demand."""
+    return [
+        BalancedKMeans(9, random_state=0).fit(one[:, :2], None, one[:, 2] if weighted else None)
+        for one in places
+    ]
+
+
+def places_with_demand() -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.dstack([rng.random((10, 3000, 2)), rng.lognormal(size=(10, 3000))])
+
+
+def normal_rows(n_rows: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n_rows, 4))
+
+
+def plain_and_spoiled(count: int, value: float) -> tuple[np.ndarray, np.ndarray]:
+    plain = normal_rows(200_000)
+    return plain, np.vstack([np.full((count, 4), value), plain[count:]])
+
+
+def fit_one(which: int, tables: tuple[np.ndarray, ...]) -> Any:
+    return BalancedKMeans(20, random_state=0).fit(tables[which])
+
+
+def fit_with(k: int, X: np.ndarray) -> Any:
+    return BalancedKMeans(k, random_state=0).fit(X)
+
+
 def cases() -> Iterator[Case]:
     for at, (name, (rows, k, slack)) in enumerate(SMALL.items()):
         load, peers = partial(seeded, rows, k), {"k-means-constrained": partial(constrained, slack)}
@@ -60,4 +90,19 @@ def cases() -> Iterator[Case]:
             partial(default_fit, BalancedKMeans),
             beside={"LloydKMeans": partial(default_fit, LloydKMeans)},
             quality=INERTIA,
+        )
+    yield Case(
+        "Weights",
+        "ten sets of 3,000 places, k=9, log-normal demand",
+        places_with_demand,
+        partial(territories, True),
+        beside={"unweighted": partial(territories, False)},
+    )
+    for name, count, value in ("90% equal rows", 180_000, 0), ("one row at 1e9", 1, 1e9):
+        tables, beside = partial(plain_and_spoiled, count, value), {"plain": partial(fit_one, 0)}
+        yield Case("200,000 x 4, k=20", name, tables, partial(fit_one, 1), beside=beside)
+    for k in 500, 1000, 2000:
+        points, beside = partial(normal_rows, 10_000), {"k=100": partial(fit_with, 100)}
+        yield Case(
+            "Many clusters, 10,000 x 4", f"k={k}", points, partial(fit_with, k), beside=beside
         )

@@ -12,10 +12,12 @@ from skclust._graph.precomputed import check_graph
 def normalized_cut(W: Any, labels: Any) -> float:
     """Return ``sum_c cut(c, rest) / vol(c)``, the objective of `NormalizedCut`.
 
+    ``cut`` is the weight of the edges that leave a cluster, and ``vol`` that of all its edges.
+
     Parameters
     ----------
     W : array-like or sparse matrix of shape (n_nodes, n_nodes)
-        Symmetric, non-negative weights. Self-loops count in the volume.
+        Symmetric, non-negative weights. Self-loops count in ``vol``.
     labels : array-like of shape (n_nodes,)
         Each node's cluster. A cluster of isolated nodes adds 0.
 

@@ -52,8 +52,8 @@ def cluster_stability(
     -------
     ndarray of shape (n_clusters,)
         The mean overlap for labels 0, 1 and so on, between 0 and 1. Above 0.85 a cluster is
-        stable, and below 0.6 it should not be trusted. It is NaN for a cluster that had no row in
-        any half. Negative labels mark noise, and are not rated.
+        stable, below 0.75 doubtful, and below 0.6 not to be trusted. It is NaN for a cluster
+        with no row in any half. Negative labels mark noise, and are not rated.
 
     References
     ----------

@@ -273,6 +273,17 @@ def test_far_outliers_spoil_no_other_cluster(far, n_features, low, high):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("fill", [99999999, 1e20, 9.97e36])
+@pytest.mark.parametrize("limits", [{}, {"max_cluster_size": 0.11}, {"min_cluster_size": 0.08}])
+def test_fill_values_do_not_draw_the_ordinary_rows(seed, fill, limits):
+    X = np.random.default_rng(seed).normal(size=(2000, 3))
+    X[np.random.default_rng(seed + 5).random(X.shape) < 0.05 / 3] = fill
+    model = BalancedKMeans(10, max_iter=20, random_state=seed, **limits).fit(X)
+    is_ordinary = (abs(model.cluster_centers_).max(axis=1) < 10)[model.labels_]
+    assert (model.predict(X) == model.labels_)[is_ordinary].all()
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("high", [None, 110])
 def test_both_of_two_far_groups_are_divided_optimally(seed, high):
     X = np.random.default_rng(seed).normal(size=(1000, 3))

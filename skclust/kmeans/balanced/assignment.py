@@ -56,9 +56,9 @@ class PricedAssignment:
             return self.labels
         for solutions_left in reversed(range(_MOST_SOLUTIONS)):
             rise = self._solve(centers)
-            if not solutions_left or rise <= _LARGEST_RISE * self.load.near_distance:
+            if not solutions_left or rise <= self._largest_rise:
                 break
-            self.prices = self.prices.regrouped(rise, _LARGEST_RISE * self.load.near_distance)
+            self.prices = self.prices.regrouped(rise, self._largest_rise)
             self._forecast[:], self._bounds[:] = 0, np.nan
         return self.labels
 
@@ -78,11 +78,15 @@ class PricedAssignment:
         offers = self._measure(self.centers, np.full_like(self._forecast, least), relabel=False)[1]
         ties, quotas = (self.labels[self.shares.rows], self.shares.clusters), self._quotas()
         prices = self.prices.raised(central_rises(offers, quotas, ties), quotas)
-        return prices.legible(self.load.near_distance)
+        return prices.for_new_rows(self.load.near_distance, self._largest_rise)
 
     def thinned(self) -> "PricedAssignment":
         """Return the same problem on a fixed sample of the rows."""
         return PricedAssignment(self.load.sample(len(self.labels) // THINNING), self.prices)
+
+    @property
+    def _largest_rise(self) -> float:
+        return _LARGEST_RISE * self.load.near_distance
 
     def _solve(self, centers: np.ndarray) -> float:
         """Find the best division. Return the largest number that a fine price had to hold."""
@@ -100,13 +104,13 @@ class PricedAssignment:
             self.prices, self._forecast[:] = sample.prices, 0
             rows, offers = self._measure(centers, self._reach(centers, error // 2), relabel=True)
             quotas = self._quotas()
-        before, largest_rise, n_failures = self.prices.fine, 0.0, 0
+        before, largest, n_failures = self.prices.fine, 0.0, 0
         self._forecast *= _DECAY
         while quotas.misplaced():
             rises = move_weight(offers, quotas)
             self._accept(rows, offers)
             self.prices = self.prices.raised(rises, quotas)
-            largest_rise = max(largest_rise, rises.max())
+            largest = max(largest, rises.max())
             change = _SAFETY * (self.prices.fine - before)
             np.maximum(self._forecast, abs(change[:, None] - change), out=self._forecast)
             if excess := quotas.misplaced() / self.load.mean_weight:
@@ -115,7 +119,7 @@ class PricedAssignment:
                 rows, offers = self._measure(centers, reach, relabel=False)
                 self._restore_shares(rows, offers)
                 quotas = self._quotas()
-        return max(largest_rise, abs(self.prices.fine).max())
+        return max(largest, abs(self.prices.fine).max())
 
     def _quotas(self) -> Quotas:
         sizes = self.load.sizes(self.labels, self.shares)

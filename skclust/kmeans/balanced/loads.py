@@ -12,6 +12,7 @@ from skclust._core.validation import Points
 from skclust.kmeans.seeding.coreset import take_rows
 
 _MOST_UNITS = 1 << 44  # A fraction of so many, as a float64, still names one integer.
+_ROUNDING = 1e-13  # Values that differ by this fraction may be one value, computed in two ways.
 _PAIRS = 256  # The sample size for estimating distances between rows.
 
 
@@ -87,6 +88,7 @@ class Load:
         rows = self.spread_rows(_PAIRS)
         X = take_rows(self.X, rows).astype(np.float64, copy=False)
         offsets = X - X[np.argsort(np.arange(len(rows)) ** 2 * (5**0.5 / 2) % 1)[::-1]]
+        offsets = offsets * (abs(offsets) > _ROUNDING * abs(X))
         squares = (offsets * offsets).sum(axis=1)
         return np.sort(squares[squares > 0]) if squares.any() else np.array([np.inf])
 

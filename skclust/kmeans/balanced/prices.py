@@ -64,11 +64,15 @@ class Prices(NamedTuple):
         coarse = levels[groups] - levels[np.bincount(groups[:-1]).argmax()]
         return Prices(coarse[:-1], np.zeros_like(self.fine), coarse[-1])
 
-    def legible(self, near_distance: float) -> "Prices":
-        """Forget a free price so far from most others that it would cost ``duals`` its digits."""
-        if abs(self.free_coarse) > _ILLEGIBLE * near_distance:
-            return Prices(self.coarse, self.fine)
-        return self
+    def for_new_rows(self, near_distance: float, largest_rise: float) -> "Prices":
+        """Return the prices that a model keeps."""
+        prices = self
+        if abs(self.free_coarse) > _ILLEGIBLE * near_distance:  # It would cost `duals` its digits.
+            prices = Prices(self.coarse, self.fine)
+        if abs(self.fine).max() > largest_rise:
+            # Rounding hides the far clusters' prices, and one too low would draw every row.
+            prices = prices._replace(coarse=prices.coarse + TIE * abs(prices.coarse))
+        return prices
 
 
 def unpriced_costs(X: Points, centers: np.ndarray, prices: Prices) -> np.ndarray:
@@ -84,8 +88,8 @@ def unpriced_costs(X: Points, centers: np.ndarray, prices: Prices) -> np.ndarray
         costs = squared_distances(X, centers)
     if prices.coarse.any():
         nearest = costs.argmin(axis=1)
+        costs += prices.coarse - prices.coarse[nearest, None]  # The huge terms cancel first.
         costs -= costs[np.arange(len(costs)), nearest, None]
-        costs += prices.coarse - prices.coarse[nearest, None]
     return costs
 
 
