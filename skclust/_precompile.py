@@ -62,6 +62,9 @@ def jobs() -> Iterator[Job]:
         X[1] = X[0]  # Repeated rows have kernels of their own.
         for rows in [X] if n_features < 40 else [X, *_sparse_forms(X.clip(0))]:
             yield from _clustering_jobs(rows)
+        many = make_blobs(6000, n_features, random_state=0)[0].astype(dtype)  # Seeding samples.
+        for rows in [many] if n_features < 40 else [many, *_sparse_forms(many.clip(0))]:
+            yield partial(_use, LloydKMeans(20, max_iter=3), rows)
         for rows in X[:, :4].copy(), np.asfortranarray(X[:, :4]), X[:, :8:2]:
             yield _on_every_path(_use, QuadraticRegressor(), rows, y.astype(float))
         if n_features == 40:  # No switch leads here, since the result differs.
