@@ -346,7 +346,8 @@ def check_nearest_centers(model, X, k, weights):
 def check_centers_are_means(model, X, weights):
     for label in np.unique(model.labels_[weights > 0]):
         own = (model.labels_ == label) & (weights > 0)
-        mean = np.average(X[own].astype(float), 0, weights[own] / weights[own].max())
+        origin = X[own][weights[own].argmax()].astype(float)  # Copies then average exactly.
+        mean = origin + np.average(X[own] - origin, 0, weights[own] / weights[own].max())
         tolerance = 1e-9 * np.ptp(X, axis=0) + 100 * np.spacing(abs(X[own]).max(axis=0))
         assert (abs(model.cluster_centers_[label] - mean) <= tolerance).all()
 
