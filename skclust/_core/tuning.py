@@ -98,6 +98,12 @@ def finite_check(n_values: int) -> str:
 
 
 @switch(True, False)
+def transpose_squares(n_values: int) -> bool:
+    """Say whether a kernel copies column-major data. NumPy is as quick on small data."""
+    return n_values > 1 << 17
+
+
+@switch(True, False)
 def fuse_distances(n_features: int) -> bool:
     """Say whether dense rows take direct differences in one kernel, or a matrix product."""
     return n_features <= 24
@@ -245,6 +251,13 @@ def screen_centers(n_rows: int, n_values: float, n_features: int, n_centers: int
 def narrow_assignment(n_features: int, n_centers: int) -> str:
     """Choose the method for rows that both can take. Yinyang costs more a row, and less a pair."""
     return "hamerly" if (n_features - 6) * n_centers <= 600 else "yinyang"
+
+
+@switch(True, False)
+def fuse_lloyd(n_rows: int, n_features: int, n_centers: int) -> bool:
+    """Say whether one kernel runs all the iterations: if threads would not share them anyway."""
+    cost = n_rows * assignment_nanoseconds("hamerly", n_features, n_centers, True)
+    return cost < 4 * DISPATCH_NANOSECONDS and narrow_assignment(n_features, n_centers) == "hamerly"
 
 
 @switch(True, False)

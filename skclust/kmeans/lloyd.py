@@ -6,6 +6,7 @@ means to unit length gives spherical k-means (Dhillon and Modha, Machine Learnin
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from skclust._core.blocks import Blocks
 from skclust._core.progress import Tick, no_tick
 from skclust._core.units import unit_rows
+from skclust.kmeans import fused
 from skclust.kmeans.assign import center_drifts
 from skclust.kmeans.partition import FarRows, Partition, error_at, farthest_rows
 from skclust.kmeans.statistics import Statistics
@@ -66,6 +68,10 @@ class Step(Protocol):
 
 def lloyd(blocks: Blocks, start: np.ndarray, settings: Settings) -> Clustering:
     """Run Lloyd's algorithm from float64 centres."""
+    is_plain = not (settings.spherical or settings.keep_path) and settings.tick is no_tick
+    if is_plain and settings.max_iter and fused.suits(blocks, len(start)):
+        with suppress(fused.OutOfTheOrdinary):
+            return _fused_lloyd(blocks, start, settings)
     partition = Partition(blocks, start)
     descent = descend(HardStep(partition, settings.spherical), start, settings)
     return conclude(blocks, descent, partition.labels, settings.spherical)
@@ -77,8 +83,7 @@ def descend(step: Step, centers: np.ndarray, settings: Settings) -> Descent:
     for n_iter in range(1, settings.max_iter + 1):
         statistics = step.assign(centers)
         if n_iter == 1:
-            tolerance = settings.tol and math.sqrt(settings.tol * statistics.variance())
-            least_gain = settings.least_gain and settings.least_gain * statistics.inertia()
+            tolerance, least_gain = _stopping_rule(settings, statistics)
         previous, centers = centers, step.update(centers, statistics)
         if settings.keep_path:
             path.append(centers)
@@ -88,6 +93,20 @@ def descend(step: Step, centers: np.ndarray, settings: Settings) -> Descent:
         if is_flat or math.hypot(*drifts.tolist()) <= tolerance:
             return Descent(centers, n_iter, True, path, statistics)
     return Descent(centers, settings.max_iter, False, path, statistics)
+
+
+def _stopping_rule(settings: Settings, first: Statistics) -> tuple[float, float]:
+    """Return the shift of the centres, and the gain in inertia, at which a run has settled."""
+    tolerance = settings.tol and math.sqrt(settings.tol * first.variance())
+    return tolerance, settings.least_gain and settings.least_gain * first.inertia()
+
+
+def _fused_lloyd(blocks: Blocks, start: np.ndarray, settings: Settings) -> Clustering:
+    run = fused.FusedRun(next(iter(blocks)), start)
+    run.iterate(1)
+    converged = run.iterate(settings.max_iter, *_stopping_rule(settings, run.statistics()))
+    descent = Descent(run.centers, run.n_iter, converged, [], run.statistics())
+    return conclude(blocks, descent, run.labels)
 
 
 def conclude(

@@ -37,7 +37,7 @@ class Statistics(NamedTuple):
     def means(self, fallback: np.ndarray) -> np.ndarray:
         """Return each cluster's mean, and its row of ``fallback`` if it has no weight."""
         means = np.empty(self.sums.shape)
-        _divide(self.origin, self.sums, self.weights, fallback, means)
+        divide(self.origin, self.sums, self.weights, fallback, means)
         return means
 
     def inertia(self) -> float:
@@ -89,7 +89,7 @@ class RunningStatistics:
             partial(self._move, labels), _Sums.add, len(labels), cost, min_rows, calls_blas=False
         )
         self._moving_fraction = min(0.5, n_moved / len(labels))  # After the first, far fewer move.
-        if (squares := _total_squares(moments)) is None:
+        if (squares := total_squares(moments)) is None:
             self._forget()
             return self.update(labels)
         return Statistics(self._origin, sums, moments[:, 0].copy(), squares)
@@ -106,7 +106,7 @@ class RunningStatistics:
         """Move a chunk's rows. The first chunk works in the running sums, and the rest join it."""
         rows, moments, _ = self._zeros() if start else self._sums
         data = kernel_rows(self._block.X), kernel_weights(self._block), self._origin
-        n_moved = _move_rows(*data, labels, start, stop, self._old_labels, rows, moments)
+        n_moved = move_rows(*data, labels, start, stop, self._old_labels, rows, moments)
         return _Sums(rows, moments, n_moved)
 
 
@@ -156,7 +156,7 @@ def weight_of(weights: np.ndarray, row: int) -> float:
 
 
 @kernel
-def _move_rows(
+def move_rows(
     X: Rows,
     weights: np.ndarray,
     origin: np.ndarray,
@@ -167,6 +167,7 @@ def _move_rows(
     sums: np.ndarray,
     moments: np.ndarray,
 ) -> int:
+    """Move the rows whose labels have changed between the sums, and count them."""
     ahead = 2 + 256 // (8 + len(origin))  # Rows to prefetch; moved rows are far apart.
     moved, n_moved, at = simd.local_array(_BATCH, np.int32), 0, start
     while at < stop:
@@ -201,7 +202,7 @@ def _move_rows(
 
 
 @kernel
-def _total_squares(moments: np.ndarray) -> float | None:
+def total_squares(moments: np.ndarray) -> float | None:
     """Return the clusters' summed squares, or None if they must be summed afresh."""
     total = 0.0
     for at in range(len(moments)):
@@ -213,9 +214,10 @@ def _total_squares(moments: np.ndarray) -> float | None:
 
 
 @kernel
-def _divide(
+def divide(
     origin: np.ndarray, sums: np.ndarray, weights: np.ndarray, fallback: np.ndarray, out: np.ndarray
 ) -> None:
+    """Write the result of ``Statistics.means``."""
     for cluster, weight in enumerate(weights):
         for feature in range(len(origin)):
             mean = origin[feature] + sums[cluster, feature] / weight

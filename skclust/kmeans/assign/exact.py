@@ -70,7 +70,7 @@ def assigned_distances(X: Points, centers: np.ndarray, labels: np.ndarray) -> np
 def center_drifts(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Return the distance that each float64 centre has moved."""
     drifts = np.empty(len(after))
-    _measure_drifts(before, after, drifts)
+    measure_drifts(before, after, drifts)
     return drifts
 
 
@@ -145,6 +145,7 @@ def _measure_rows(
 
 
 @kernel
-def _measure_drifts(before: np.ndarray, after: np.ndarray, drifts: np.ndarray) -> None:
+def measure_drifts(before: np.ndarray, after: np.ndarray, drifts: np.ndarray) -> None:
+    """Write the result of ``center_drifts``."""
     for center in range(len(drifts)):
         drifts[center] = np.sqrt(squared_distance(before, center, after, center))

@@ -13,7 +13,7 @@ import numpy as np
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import Allocator, aligned_zeros
-from skclust._core.quantized import EPSILON, UNDERFLOW, frame_of
+from skclust._core.quantized import EPSILON, UNDERFLOW, Frame, frame_of
 from skclust._core.vectors import DOUBLE_LANES, LANES, round_up
 from skclust.kmeans.assign.exact import Prepare, first_nearest
 
@@ -28,7 +28,9 @@ _PREFETCHED_VALUES = 1024
 _FAR = np.float32(UNDERFLOW**-2)
 
 
-class _Centers(NamedTuple):
+class Centers(NamedTuple):
+    """The centres, laid out for a search."""
+
     columns: np.ndarray  # In float64, as (feature, centre).
     terms: np.ndarray  # In the frame: -2 c, then |c|^2. Padded to an even count with infinity.
     narrowings: np.ndarray
@@ -36,24 +38,34 @@ class _Centers(NamedTuple):
 
 
 def method(X: np.ndarray, first_centers: np.ndarray, allocate: Allocator) -> Prepare:
-    """Keep for each chunk its rows in float32, as (vector of rows, feature, lane), and gaps."""
-    (n_centers, n_features), (origin, scale) = first_centers.shape, frame_of(X, first_centers)
-    width = round_up(n_centers, LANES)
-
-    terms = np.zeros((round_up(n_centers, 2), n_features + 1), np.float32)
-    packed = _Centers(np.empty((n_features, width)), terms, np.zeros(width, np.float32), scale)
+    """Keep an ``initial_state`` for each chunk."""
+    frame = frame_of(X, first_centers)
+    packed = empty_centers(len(first_centers), X.shape[1], frame.scale)
 
     def search(start: int, labels: np.ndarray, state: Any) -> Any:
         chunk = X[start : start + len(labels)]
-        if state is None:
-            gaps = initial_gaps(len(chunk))
-            rows = allocate("rows", (len(gaps) * n_features + _SQUARE_VALUES,), np.float32)
-            _frame_rows(chunk, origin, scale, rows)
-            state = rows, gaps, np.empty(width)
-        _search(chunk, *state, packed, labels)
+        state = state or initial_state(chunk, frame, packed, allocate)
+        search_rows(chunk, *state, packed, labels)
         return state
 
-    return lambda centers, drifts: search if _pack(centers, drifts, origin, packed) else None
+    return lambda centers, drifts: search if pack(centers, drifts, frame.origin, packed) else None
+
+
+def empty_centers(n_centers: int, n_features: int, scale: float) -> Centers:
+    """Return room for ``pack`` to fill."""
+    width = round_up(n_centers, LANES)
+    terms = np.zeros((round_up(n_centers, 2), n_features + 1), np.float32)
+    return Centers(np.empty((n_features, width)), terms, np.zeros(width, np.float32), scale)
+
+
+def initial_state(
+    X: np.ndarray, frame: Frame, centers: Centers, allocate: Allocator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return float32 rows as (vector of rows, feature, lane), gaps, and room for distances."""
+    gaps = initial_gaps(len(X))
+    rows = allocate("rows", (len(gaps) * X.shape[1] + _SQUARE_VALUES,), np.float32)
+    _frame_rows(X, *frame, rows)
+    return rows, gaps, np.empty(len(centers.narrowings))
 
 
 def initial_gaps(n_rows: int) -> np.ndarray:
@@ -94,7 +106,7 @@ def look_up(table: np.ndarray, indices: Any) -> Any:
 
 
 @kernel
-def _pack(exact: np.ndarray, drifts: np.ndarray, origin: np.ndarray, centers: _Centers) -> bool:
+def pack(exact: np.ndarray, drifts: np.ndarray, origin: np.ndarray, centers: Centers) -> bool:
     """Fill in ``centers``, and say if float32 can hold them."""
     columns, terms, narrowings, scale = centers
     fill_narrowings(drifts, scale, narrowings)
@@ -135,14 +147,15 @@ def _frame_rows(X: np.ndarray, origin: np.ndarray, scale: float, rows: np.ndarra
 
 
 @kernel
-def _search(
+def search_rows(
     X: np.ndarray,
     rows: np.ndarray,
     gaps: np.ndarray,
     distances: np.ndarray,
-    centers: _Centers,
+    centers: Centers,
     labels: np.ndarray,
 ) -> None:
+    """Narrow the gaps, and label the rows whose gaps have closed."""
     n_rows, n_features = X.shape
     stale, batch = simd.local_array(_BATCH, np.int32), simd.local_array(_BATCH_VALUES, np.float32)
     tile_labels, tile_gaps = simd.local_array(_TILE, np.int32), simd.local_array(_TILE, np.float32)
@@ -205,7 +218,7 @@ def _measure_tile(
 
 @subkernel
 def _measure_exactly(
-    X: np.ndarray, row: int, centers: _Centers, distances: np.ndarray
+    X: np.ndarray, row: int, centers: Centers, distances: np.ndarray
 ) -> tuple[int, float]:
     """Return a row's label and gap by direct differences in float64."""
     least = second = simd.splat(np.inf, DOUBLE_LANES)

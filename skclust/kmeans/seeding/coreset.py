@@ -88,6 +88,17 @@ class Sampler:
         return self.blocks.summarise(select_from, lambda a, b: list(map(_join, a, b)))
 
 
+def centers_at(X: Points, rows: np.ndarray) -> np.ndarray:
+    """Return some rows, dense and in float64."""
+    if isinstance(X, np.ndarray):
+        return X[rows].astype(np.float64, copy=False)
+    centers = np.zeros((len(rows), X.shape[1]))
+    for center, row in zip(centers, rows):  # SciPy's indexing takes as long as fifty of these.
+        entries = slice(X.indptr[row], X.indptr[row + 1])
+        center[X.indices[entries]] = X.data[entries]
+    return centers
+
+
 def take_rows(X: Points, rows: np.ndarray) -> Points:
     """Return ``X[rows]``, copied in the pool."""
     if not isinstance(X, np.ndarray):

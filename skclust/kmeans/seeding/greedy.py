@@ -50,7 +50,9 @@ def careful_seeds(sample: Sample, n_clusters: int, rng: np.random.Generator) -> 
     return rows[merge_cheapest(means, sizes, n_clusters)[0]]
 
 
-def greedy_seeds(sample: Sample, n_seeds: int, rng: np.random.Generator, n_scouts: int = 0) -> Seeds:
+def greedy_seeds(
+    sample: Sample, n_seeds: int, rng: np.random.Generator, n_scouts: int = 0
+) -> Seeds:
     """Choose up to ``n_seeds`` seeds. The last ``n_scouts`` look for groups that have none."""
     X, n_rows, unit = sample.source, len(sample.rows), sample.weights.max()
     work = np.zeros((2 + TRIALS, round_up(n_rows, _BLOCK)))

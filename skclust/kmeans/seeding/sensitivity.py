@@ -14,11 +14,10 @@ import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel
-from skclust._core.tables import dense_rows
 from skclust._core.threads import map_chunks
 from skclust.kmeans.assign import assign_once
 from skclust.kmeans.assign.exact import row_measurer
-from skclust.kmeans.seeding.coreset import Sample, Sampler
+from skclust.kmeans.seeding.coreset import Sample, Sampler, centers_at
 from skclust.kmeans.seeding.greedy import greedy_seeds
 from skclust.kmeans.statistics import kernel_weights, weight_of
 
@@ -31,7 +30,7 @@ def select_by_sensitivity(
     """Return nested samples of falling sizes, guided by ``n_rough`` seeds from a pilot sample."""
     for _ in range(_MAX_PASSES):
         seeds = greedy_seeds(pilot, n_rough, rng)
-        centers = dense_rows(pilot.source, seeds.rows).astype(np.float64, copy=False)
+        centers = centers_at(pilot.source, seeds.rows)
         samples = sampler.select_nested(sizes, rng, partial(sensitivity, centers))
         pilot = samples[-1]
         # A group that the pilot missed fills the sample, and may have crowded out another.

@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.tables import dense_rows, largest_first
+from skclust._core.tables import largest_first
 from skclust._core.threads import map_tasks
-from skclust._core.validation import Points
 from skclust.kmeans.assign import assigned_distances, nearest_centers
 from skclust.kmeans.lloyd import HardStep, Settings, descend, lloyd, unit_centers
 from skclust.kmeans.partition import Partition
 from skclust.kmeans.refine import refine
-from skclust.kmeans.seeding.coreset import Sampler, take_rows
+from skclust.kmeans.seeding.coreset import Sampler, centers_at, take_rows
 from skclust.kmeans.seeding.greedy import careful_seeds, greedy_seeds
 from skclust.kmeans.seeding.sensitivity import select_by_sensitivity
 from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters
@@ -114,7 +113,7 @@ def _partition_means(blocks: Blocks, n_clusters: int, seed: int) -> np.ndarray:
 def _random_rows(sampler: Sampler, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     X, rows, weights, *_ = sampler.select(_sample_size(n_clusters), rng)
     arrivals = np.log(rng.exponential(size=len(weights))) - np.log(weights)
-    return _centers_at(X, rows[np.resize(arrivals.argsort()[:n_clusters], n_clusters)])
+    return centers_at(X, rows[np.resize(arrivals.argsort()[:n_clusters], n_clusters)])
 
 
 def _nested(
@@ -131,14 +130,10 @@ def _nested(
         pilot = sampler.select(size // 2, rng)
         samples = select_by_sensitivity(sampler, pilot, n_clusters, [*sizes, size], rng)
     smallest = samples.pop()
-    centers = _centers_at(smallest.source, careful_seeds(smallest, n_clusters, rng))
+    centers = centers_at(smallest.source, careful_seeds(smallest, n_clusters, rng))
     while samples:
         centers = _converge(Blocks(samples.pop().block()), centers, settings)
     return centers
-
-
-def _centers_at(X: Points, rows: np.ndarray) -> np.ndarray:
-    return dense_rows(X, rows).astype(np.float64, copy=False)
 
 
 def _two_level(
@@ -149,7 +144,7 @@ def _two_level(
     X, (rows, weights) = sampler.blocks.whole.X, sampler.ranking
     settings, n_cells = settings._replace(max_iter=_CELL_ITERATIONS), math.isqrt(n_clusters)
     sample = sampler.select(4 * _sample_size(n_cells), rng)
-    start = _centers_at(X, greedy_seeds(sample, n_cells, rng).rows)
+    start = centers_at(X, greedy_seeds(sample, n_cells, rng).rows)
     coarse = _converge(Blocks(sample.block()), start, settings)
     labels = nearest_centers(X, coarse)
     distances, labels = assigned_distances(X, coarse, labels)[rows], labels[rows]
@@ -168,7 +163,7 @@ def _two_level(
         blocks = Blocks(Block(take_rows(X, rows[own]), weights[own]))
         size, factors = _FULL_SAMPLE[1] * counts[cell], 1 + distances[own] / typical
         sample = Sampler(blocks, ranked=False).select_nested([size], rng, lambda _: (factors, 0))[0]
-        start = _centers_at(sample.source, greedy_seeds(sample, counts[cell], rng).rows)
+        start = centers_at(sample.source, greedy_seeds(sample, counts[cell], rng).rows)
         return _converge(blocks, start, settings)
 
     cells = largest_first(sizes, len(sizes))
