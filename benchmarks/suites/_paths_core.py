@@ -16,6 +16,14 @@ def fit_a_few(X: np.ndarray) -> LloydKMeans:
 
 
 def cases() -> Iterator[Case]:
+    predict = LloydKMeans.predict
+    yield Case(
+        "paths: core",
+        "column-major data copied by a kernel, in predict, on 5,000 x 256",
+        lambda: np.asfortranarray(datasets.blobs(5000, 256, 10, np.float32).X),
+        Prepared(fit_a_few, predict),
+        {"without": Prepared(fit_a_few, partial(forced, "transpose_squares", False, predict))},
+    )
     for title, switch, path, method in [
         ("finite check in a kernel, in transform", "finite_check", "numpy", LloydKMeans.transform),
         ("chunks in the pool, in predict", "chunks", 1, LloydKMeans.predict),

@@ -40,6 +40,7 @@ PATHS: list[tuple[str, str, Callable[[Job], Any], str, Any]] = [
     ("Hamerly", "pixels", hard_fit, "narrow_assignment", "yinyang"),
     ("Yinyang", "MNIST, more centres", hard_fit, "screen_centers", False),
     ("sparse assignment", "TF-IDF", hard_fit, "screen_centers", False),
+    ("the whole loop in one kernel", "iris", hard_fit, "fuse_lloyd", False),
     ("bounds", "birch2", hard_fit, "keep_center_bounds", False),
     ("sums of moved rows", "MNIST", hard_fit, "sum_moved_rows_only", False),
     ("narrow soft step", "pixels", soft_fit, "narrow_soft_step", False),

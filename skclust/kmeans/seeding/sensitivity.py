@@ -49,7 +49,8 @@ def sensitivity(centers: np.ndarray, block: Block) -> tuple[np.ndarray, float]:
 
     def tally(labels: np.ndarray, start: int, stop: int) -> tuple[float, float, float, np.ndarray]:
         inertia, sizes = measure(labels, start, stop)[0], np.zeros(len(centers))
-        return inertia, *_tally(values, labels, weights, start, stop, sizes), sizes
+        reach, moment = _tally(values, labels, weights, start, stop, sizes)
+        return inertia, reach, moment, sizes
 
     labels, pieces = assign_once(block.X, centers, tally)
     inertias, reaches, moments, sizes = zip(*pieces)
