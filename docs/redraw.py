@@ -32,6 +32,7 @@ PAGES = {
     "iris_linkage": EXAMPLES / "iris_linkage.md",
     "everyday": EXAMPLES / "everyday.md",
     "quickstart": EXAMPLES / "README.md",
+    "wine_maps": DOCS / "metrics-and-plots.md",
     "shapes": DOCS / "choosing.md",
 }
 OUTPUT_BLOCK = re.compile(r"^```text\n(# [^\n]+)\n.*?^```$", re.MULTILINE | re.DOTALL)

@@ -27,7 +27,7 @@ METHODS = ("k-means++", "random", "random-partition")
 
 # The rows that seeds are chosen from: a base, and so many for each cluster. Fewer serve small data.
 _FULL_SAMPLE, _LEAST_SAMPLE = (2048, 24), (256, 12)
-_SAMPLED_FRACTION = 1 / 32  # Between those two, this much of the rows.
+_SAMPLED_FRACTION = 1 / 32  # Between the two. A pilot that misses fewer groups saves passes.
 _CHEAP_PAIRS = 1 << 14  # Seeding this many rows times clusters is quicker than sampling them.
 _GROWTH = 8  # From one nested sample to the next.
 # Centres fitted on m rows have about k / m more inertia on all. An iteration that gains less than
