@@ -7,6 +7,7 @@ are then compiled from that list, and never run, so any machine can build them.
 import multiprocessing
 import os
 import pickle
+import random
 import shutil
 import subprocess
 import sys
@@ -61,8 +62,9 @@ def build_level(needed):
     if needed.exists():
         _in_workers(_compile, list(pickle.loads(needed.read_bytes()).items()))
         return
-    signatures = {}
-    for compiled in _in_workers(_run, list(jobs())):
+    signatures, waiting = {}, list(jobs())
+    random.Random(0).shuffle(waiting)  # Workers on like jobs would wait for each other's kernels.
+    for compiled in _in_workers(_run, waiting):
         for kernel, signature in compiled:
             signatures.setdefault(kernel, set()).add(signature)
     needed.write_bytes(pickle.dumps(signatures))
