@@ -7,13 +7,14 @@ holds the smaller ones.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
+from skclust._core import vectors as simd
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
+from skclust._core.memory import scratch
 from skclust._core.tables import stack_rows
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
@@ -25,6 +26,7 @@ Importance = Callable[[Block], tuple[np.ndarray, float]]
 
 _N_CHANCES = 1 << 32  # A row's chance is a quasi-random integer from 1 to this.
 _GOLDEN_STEP = 2_654_435_769  # Its multiples spread evenly over the chances, with no short period.
+_ROWS_AHEAD = 32
 _LARGEST = np.finfo(float).max
 
 
@@ -116,25 +118,29 @@ def _select(
     n_rows: int, ranking: Ranking, factors: np.ndarray, sizes: list[int], shift: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield the rows, weights and own weights of a sample of each size."""
-    rows, weights = ranking
-    priorities = np.empty(len(rows) or n_rows)
-    prioritise = partial(_prioritise, rows, weights, factors, shift, priorities)
-    map_chunks(prioritise, len(priorities), 3, calls_blas=False)
+    n_rows = len(ranking.rows) or n_rows
+
+    def above(bar: float, stride: int, start: int, stop: int) -> np.ndarray:
+        table = scratch("priorities", (1 + (stop - start) // stride, 4), float)
+        count = _prioritise(*ranking, factors, shift, bar, start, stop, stride, table)
+        return table[:count].copy()
+
+    def all_above(bar: float) -> np.ndarray:
+        return np.concatenate(map_chunks(partial(above, bar, 1), n_rows, 4, calls_blas=False))
+
     # Estimate from a subsample a threshold that slightly more than enough rows pass.
     stride = math.isqrt(sizes[0])
-    estimate = _threshold(priorities[::stride], stride + 4 * math.isqrt(stride))
-    kept = (priorities > estimate).nonzero()[0]
-    if len(kept) <= sizes[0]:
-        kept = np.flatnonzero(priorities)
-    priorities = priorities[kept]
+    estimate = _threshold(above(0.0, stride, 0, n_rows)[:, 0], stride + 4 * math.isqrt(stride))
+    table = all_above(estimate)
+    if len(table) <= sizes[0] and estimate:
+        table = all_above(0.0)
     for size in sizes:
-        threshold = _threshold(priorities, size)
-        passed = (priorities > threshold).nonzero()[0]
-        kept, priorities = kept[passed], priorities[passed]
-        own_weights = weights[kept] if len(weights) else np.ones(len(kept))
+        threshold = _threshold(table[:, 0], size)
+        table = table.compress(table[:, 0] > threshold, axis=0)
+        _, stakes, rows, own_weights = table.T
         # Dividing a weight by its row's probability of passing keeps sums unbiased.
-        boosts = np.maximum(1, threshold / priorities * _N_CHANCES / _chance(kept, shift))
-        yield rows[kept] if len(rows) else kept, own_weights * boosts, own_weights
+        boosts = np.maximum(1, threshold / stakes * _N_CHANCES)
+        yield rows.astype(np.intp), own_weights * boosts, own_weights
 
 
 def _threshold(values: np.ndarray, count: int) -> float:
@@ -149,23 +155,31 @@ def _join(a: Sample, b: Sample) -> Sample:
     return Sample(source, np.arange(len(weights)), weights, own, a.inertia + b.inertia)
 
 
-@register_jitable
-def _chance(position: Any, shift: int) -> Any:
-    return 1 + (position * _GOLDEN_STEP + shift & _N_CHANCES - 1)
-
-
 @kernel
 def _prioritise(
     rows: np.ndarray,
     weights: np.ndarray,
     factors: np.ndarray,
     shift: int,
-    priorities: np.ndarray,
+    bar: float,
     start: int,
     stop: int,
-) -> None:
-    """Divide each row's importance by a uniform number. Empty arrays mean all rows, or 1."""
-    for at in range(start, stop):
-        factor = factors[rows[at] if len(rows) else at] if len(factors) else 1.0
-        weight, chance = weight_of(weights, at), _chance(at, shift)
-        priorities[at] = min(weight * factor, _LARGEST) / chance if weight > 0 else 0.0
+    stride: int,
+    table: np.ndarray,
+) -> int:
+    """List the priority, stake, number and weight of each row whose priority is above a bar.
+
+    A stake is a weight times a factor, and a priority is that over a uniform number. Empty arrays
+    mean all rows, or 1. Return the length of the list.
+    """
+    count = 0
+    for at in range(start, stop, stride):
+        row, weight = simd.element(rows, at) if len(rows) else at, weight_of(weights, np.uintp(at))
+        if len(rows) and len(factors):
+            simd.prefetch(factors, simd.element(rows, min(at + _ROWS_AHEAD, stop - 1)))
+        stake = min(weight * (simd.element(factors, row) if len(factors) else 1.0), _LARGEST)
+        priority = stake / (1 + (at * _GOLDEN_STEP + shift & _N_CHANCES - 1))
+        table[count, 0], table[count, 1] = priority, stake
+        table[count, 2], table[count, 3] = row, weight
+        count += (weight > 0) & (priority > bar)
+    return count
