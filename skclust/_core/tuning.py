@@ -301,6 +301,12 @@ def spanning_by_sort() -> bool:
 
 
 @switch(True, False)
+def spanning_by_grid() -> bool:
+    """Say whether rows that fill a grid are first joined to the cells beside them."""
+    return True
+
+
+@switch(True, False)
 def compiled_ratios() -> bool:
     """Say whether our kernel, rather than SciPy, measures the metrics that are ratios."""
     return True
