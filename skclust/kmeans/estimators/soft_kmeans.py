@@ -21,6 +21,7 @@ from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.estimators.base import Init, Metric, Seed
 from skclust.kmeans.estimators.unconstrained import FitPlan, UnconstrainedKMeans
 from skclust.kmeans.lloyd import Clustering, Descent, Settings, lloyd
+from skclust.kmeans.partition import error_at
 from skclust.kmeans.problem import Problem
 from skclust.kmeans.restarts import best_run
 from skclust.kmeans.seeding.starts import Start
@@ -171,10 +172,8 @@ class SoftKMeans(UnconstrainedKMeans):
             problem, best = self._fit_centers(X, sample_weight, tick, partial(self._run, given))
             self.free_energy_, self._reservoir = self._free_energy(problem, best.objective), None
             temperature, count = self._squared_temperature, self.n_clusters_
-            for record, centers in zip(getattr(self, "history_", ()), best.descent.path):
-                stored = centers.astype(problem.blocks.dtype)
-                energy = em.free_energy(problem.blocks, stored, temperature)
-                record.free_energy = self._free_energy(problem, energy)
+            if self.keep_history:
+                self._add_free_energies(problem, best.descent.path)
             if given and (n_merged := em.count_merged(best.centers, temperature)):
                 warn(
                     f"The centres merged into {count - n_merged} of {count} at "
@@ -306,6 +305,14 @@ class SoftKMeans(UnconstrainedKMeans):
         """Convert a free energy. A row with no direction is shared equally by the centres."""
         entropy = problem.zero_weight * math.log(self.n_clusters_)
         return problem.objective(value) - self.temperature_ * entropy
+
+    def _add_free_energies(self, problem: Problem, path: list[np.ndarray]) -> None:
+        blocks, temperature = problem.blocks, self._squared_temperature
+        for record, centers in zip(self.history_[:-1], path):
+            stored = centers.astype(blocks.dtype).astype(np.float64)
+            energy = error_at(blocks, stored).inertia - em.softening(blocks, stored, temperature)
+            record.free_energy = self._free_energy(problem, energy)
+        self.history_[-1].free_energy = self.free_energy_
 
     def _resume_reservoir(self, stream: Stream) -> Reservoir:
         if self._reservoir:

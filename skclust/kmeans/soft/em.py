@@ -14,7 +14,7 @@ from scipy.special import ive
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.distances import check_table_memory, squared_distances
-from skclust._core.threads import map_chunks, reduce_chunks
+from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.lloyd import (
@@ -28,8 +28,8 @@ from skclust.kmeans.lloyd import (
 )
 from skclust.kmeans.partition import error_at
 from skclust.kmeans.soft.softmax import Responsibilities
-from skclust.kmeans.soft.statistics import SoftStatistics, soft_statistics
-from skclust.kmeans.soft.tiles import NO_AXES, Axes
+from skclust.kmeans.soft.statistics import SoftStatistics, log_partition, soft_statistics
+from skclust.kmeans.soft.tiles import NO_AXES, Axes, Query
 from skclust.kmeans.statistics import Statistics, origin_of
 
 _MERGED_GAP = 0.05  # In units of T. Centres this close have nearly equal responsibilities.
@@ -70,7 +70,7 @@ class SoftStep:
         return unit_centers(means, centers) if self._spherical else means
 
     def _summer(self, centers: np.ndarray, axes: Axes) -> partial[SoftStatistics]:
-        return partial(soft_statistics, centers, self._origin, self.temperature, axes)
+        return partial(soft_statistics, Query(centers, self._origin, self.temperature, axes))
 
 
 def soft_descent(
@@ -93,7 +93,9 @@ def conclude_softly(
 ) -> Clustering:
     """Label the rows, with the free energy as the objective."""
     result = conclude(blocks, descent, spherical=spherical)
-    return result._replace(objective=free_energy(blocks, result.centers, temperature))
+    return result._replace(
+        objective=result.inertia - softening(blocks, result.centers, temperature)
+    )
 
 
 def responsibilities(X: Points, centers: np.ndarray, temperature: float) -> np.ndarray:
@@ -120,23 +122,10 @@ def count_merged(centers: np.ndarray, temperature: float) -> int:
     return int(np.count_nonzero(is_close.diagonal() & (first_close < np.arange(len(centers)))))
 
 
-def free_energy(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
-    """Return the least free energy for these centres, ``-T sum w log sum exp(-d^2 / T)``."""
-
-    def block_terms(block: Block) -> np.ndarray:
-        source = Responsibilities(block.X, centers, temperature)
-
-        def chunk_terms(start: int, stop: int) -> np.ndarray:
-            total = np.zeros(2)
-            for rows, _, terms in source.tiles(start, stop):
-                np.log(terms[1], out=terms[1])
-                total += terms.sum(axis=1) if block.weights is None else terms @ block.weights[rows]
-            return total
-
-        return reduce_chunks(chunk_terms, add, block.X.shape[0], source.nanoseconds_per_row)
-
-    inertia, log_sums = blocks.summarise(block_terms, add).tolist()
-    return inertia - temperature * log_sums
+def softening(blocks: Blocks, centers: np.ndarray, temperature: float) -> float:
+    """Return how far the free energy, ``-T sum w log sum exp(-d^2 / T)``, is below the inertia."""
+    sum_block = partial(log_partition, centers.astype(np.float64), temperature)
+    return temperature and temperature * blocks.summarise(sum_block, add)
 
 
 def log_mean_factors(X: Points, centers: np.ndarray, temperature: float) -> np.ndarray:

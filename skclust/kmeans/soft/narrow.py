@@ -10,20 +10,19 @@ from skclust._core.compilation import kernel
 from skclust._core.memory import scratch
 from skclust._core.vectors import DOUBLE_LANES
 from skclust.kmeans.soft.softmax import sharpness_at
-from skclust.kmeans.soft.tiles import TILE, Axes, soften_tile, tile_spread
+from skclust.kmeans.soft.tiles import TILE, Query, soften_tile, sum_logs, tile_spread, tile_weights
 from skclust.kmeans.statistics import kernel_weights
 
 MAX_FEATURES = 24
 _TERM_VALUES = TILE * (MAX_FEATURES + 1)
 
 
-def method(
-    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float, axes: Axes
-) -> Callable[[int, int], np.ndarray]:
+def method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
     """Return the function that sums a chunk of rows."""
+    centers, origin, temperature, axes, logs_only = query
     n_clusters, n_terms = len(centers), len(origin) + 1
     sharpness = sharpness_at(temperature)
-    arguments = kernel_weights(block), origin, centers - origin, sharpness, *axes
+    arguments = kernel_weights(block), origin, centers - origin, sharpness, *axes, logs_only
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         lines = scratch("lines", (2, n_clusters, TILE + n_terms * DOUBLE_LANES), float)
@@ -45,6 +44,7 @@ def _add_rows(
     sharpness: float,
     partners: np.ndarray,
     squared_gaps: np.ndarray,
+    logs_only: bool,
     buffer: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -65,8 +65,12 @@ def _add_rows(
                 cost = simd.add_square(values - simd.element(centers, (cluster, feature)), cost)
             simd.store(costs, (cluster, 0), cost)
             least = simd.minimum(least, cost)
+        partition = soften_tile(costs, least, sharpness, lines)
+        if logs_only:
+            sums[-1, -1] += sum_logs(partition, tile_weights(weights, first, stop))
+            continue
         # Scaling the terms instead of the factors turns those into responsibilities.
-        scale = soften_tile(costs, least, sharpness, weights, first, stop, lines)
+        scale = tile_weights(weights, first, stop) / partition
         spread += tile_spread(costs, lines, partners, squared_gaps) * scale
         for feature in range(n_features):
             simd.store(terms, feature * TILE, simd.load(terms, feature * TILE, TILE) * scale)
@@ -82,4 +86,4 @@ def _add_rows(
         for term in range(n_features + 1):
             place = cluster, TILE + term * DOUBLE_LANES
             sums[cluster, term] = simd.sum_lanes(simd.load(lines, place, DOUBLE_LANES))
-    sums[-1, -1] = simd.sum_lanes(spread)
+    sums[-1, -1] += simd.sum_lanes(spread)

@@ -2,7 +2,7 @@
 
 Each layout has a method that takes the E and M steps together on a chunk of rows. It returns a
 line for each cluster: the rows' weighted offsets from the origin, any padding, and their weight.
-The last cell of a further line holds the spread.
+The last cell of a further line holds the spread, or with ``logs_only`` the sum of the logs.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from skclust._core.threads import reduce_chunks
 from skclust._core.vectors import DOUBLE_LANES, round_up
 from skclust.kmeans.soft import narrow, wide
 from skclust.kmeans.soft.softmax import Responsibilities
-from skclust.kmeans.soft.tiles import TILE, Axes, position
+from skclust.kmeans.soft.tiles import TILE, Query, position
 from skclust.kmeans.statistics import Statistics, kernel_weights, weight_of
 
 
@@ -36,33 +36,43 @@ class SoftStatistics(NamedTuple):
         return SoftStatistics(self.clusters.merge(other.clusters), self.spread + other.spread)
 
 
-def soft_statistics(
-    centers: np.ndarray, origin: np.ndarray, temperature: float, axes: Axes, block: Block
-) -> SoftStatistics:
+def soft_statistics(query: Query, block: Block) -> SoftStatistics:
     """Sum the rows into every cluster, by their responsibilities."""
-    X, (n_clusters, n_features) = block.X, centers.shape
-    is_dense = isinstance(X, np.ndarray)
-    if is_dense and n_features <= narrow.MAX_FEATURES and tuning.narrow_soft_step():
-        chunk_sums = narrow.method(block, centers, origin, temperature, axes)
-    elif is_dense:
-        chunk_sums = wide.method(block, centers, origin, temperature, axes)
-    else:
-        chunk_sums = _sparse_method(block, centers, temperature, axes)
-    cost = n_clusters * (0.7 + values_per_row(X) / (25 if is_dense else 2))
-    min_rows = tuning.rows_per_chunk(centers.size, cost)
-    sums = reduce_chunks(chunk_sums, iadd, X.shape[0], cost, min_rows, calls_blas=False)
+    sums, (n_clusters, n_features) = _sum_rows(query, block), query.centers.shape
     offsets, weights = sums[:n_clusters, :n_features].copy(), sums[:n_clusters, -1].copy()
-    return SoftStatistics(Statistics(origin, offsets, weights, 0.0), sums[-1, -1])
+    return SoftStatistics(Statistics(query.origin, offsets, weights, 0.0), sums[-1, -1])
 
 
-def _sparse_method(
-    block: Block, centers: np.ndarray, temperature: float, axes: Axes
-) -> Callable[[int, int], np.ndarray]:
-    X, weights = kernel_rows(block.X), kernel_weights(block)
-    source, (n_clusters, n_features) = (
-        Responsibilities(block.X, centers, temperature),
-        centers.shape,
+def log_partition(centers: np.ndarray, temperature: float, block: Block) -> float:
+    """Return the weighted sum over the rows of ``log sum_k exp((least cost - cost_k) / T)``."""
+    query = Query(centers, np.zeros(centers.shape[1]), temperature, logs_only=True)
+    return float(_sum_rows(query, block)[-1, -1])
+
+
+def _sum_rows(query: Query, block: Block) -> np.ndarray:
+    X, is_dense = block.X, isinstance(block.X, np.ndarray)
+    if is_dense and X.shape[1] <= narrow.MAX_FEATURES and tuning.narrow_soft_step():
+        chunk_sums = narrow.method(block, query)
+    else:
+        chunk_sums = wide.method(block, query) if is_dense else _sparse_method(block, query)
+    cost = len(query.centers) * (
+        0.7 + values_per_row(X) * X.dtype.itemsize / (200 if is_dense else 16)
     )
+    min_rows = tuning.rows_per_chunk(query.centers.size, cost)
+    return reduce_chunks(chunk_sums, iadd, X.shape[0], cost, min_rows, calls_blas=False)
+
+
+def _sparse_method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
+    X, weights, axes = kernel_rows(block.X), kernel_weights(block), query.axes
+    source = Responsibilities(block.X, query.centers, query.temperature)
+    n_clusters, n_features = query.centers.shape
+
+    def chunk_logs(start: int, stop: int) -> np.ndarray:
+        total = np.zeros((1, 1))
+        for rows, _, (_, partitions) in source.tiles(start, stop):
+            logs = np.log(partitions)
+            total += (logs * weights[rows] if len(weights) else logs).sum()
+        return total
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         sums = aligned_zeros((n_features + 1, round_up(n_clusters + 1, DOUBLE_LANES)), float)
@@ -72,7 +82,7 @@ def _sparse_method(
             sums[-1, -1] += _add_sparse_rows(X, weights, rows.start, costs, tile, *axes, sums)
         return sums.T
 
-    return chunk_sums
+    return chunk_logs if query.logs_only else chunk_sums
 
 
 @kernel

@@ -16,29 +16,28 @@ from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import aligned_empty, aligned_zeros, scratch
-from skclust._core.rows import add_row, squared_distance
+from skclust._core.rows import squared_distance
 from skclust._core.tables import typical_row
 from skclust._core.vectors import LANES, VECTOR_BYTES, round_up
 from skclust._core.vectors.vector import primitive
 from skclust.kmeans.soft.softmax import sharpness_at
-from skclust.kmeans.soft.tiles import TILE, Axes, soften_tile, tile_spread
+from skclust.kmeans.soft.tiles import TILE, Query, soften_tile, sum_logs, tile_spread, tile_weights
 from skclust.kmeans.statistics import kernel_weights
 
 _SIDE_BYTES = 4 * VECTOR_BYTES  # Rows are read in squares, four vectors to a side.
 _MAX_SIDE = _SIDE_BYTES // 4
 _SQUARE_VALUES, _BLOCK_VALUES = _MAX_SIDE * _MAX_SIDE, LANES * LANES
 _LINES = 3  # Clusters that share each load of a square.
-_LISTED_COST = 6  # Adding one row to one cluster costs this many pairs of a product.
+_LISTED_COST = 2  # Adding one row to one cluster costs this many pairs of a product.
 # Down to this fraction of the norms, an expanded cost keeps four digits in float32, ten in float64.
 _TRUSTED_FRACTION = {4: 1e-3, 8: 1e-5}
 _MAX_ROUNDING = 2.0**-11  # In units of T. It changes a responsibility by about this fraction.
 _CONTENDING = 40  # In units of T. A cost that exceeds the least by more has no say.
 
 
-def method(
-    block: Block, centers: np.ndarray, origin: np.ndarray, temperature: float, axes: Axes
-) -> Callable[[int, int], np.ndarray]:
+def method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
     """Return the function that sums a chunk of rows."""
+    centers, origin, temperature, axes, logs_only = query
     X, (n_clusters, n_features) = block.X, centers.shape
     side = _SIDE_BYTES // X.itemsize
     height, width = round_up(n_clusters, _LINES), round_up(n_features, side)
@@ -49,14 +48,15 @@ def method(
     norms = np.einsum("ij,ij->i", terms, terms, dtype=float) / 4
     limits = temperature, sharpness_at(temperature), _TRUSTED_FRACTION[X.itemsize]
     most_listed = height * side // _LISTED_COST if tuning.list_responsibilities() else -1
-    arguments = kernel_weights(block), origin, zeros, centers, terms, norms, limits, *axes
+    arguments = kernel_weights(block), zeros, centers, terms, norms, limits, *axes, logs_only
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         sums = aligned_zeros((height + 1, width + LANES), float)
         rows = scratch("offsets", (width * side,), X.dtype)
         lines = aligned_empty((height, side), X.dtype)
         buffer = aligned_zeros((2, n_clusters, side), float)
-        work = rows, lines, buffer, np.zeros(height)
+        lists = np.empty((n_clusters, side + LANES), np.int32)
+        work = rows, lines, buffer, np.zeros(height), lists
         _add_rows(X, start, stop, *arguments, most_listed, *work, sums)
         return sums
 
@@ -76,7 +76,6 @@ def _add_rows(
     start: int,
     stop: int,
     weights: np.ndarray,
-    origin: np.ndarray,
     zeros: np.ndarray,
     centers: np.ndarray,
     terms: np.ndarray,
@@ -84,11 +83,13 @@ def _add_rows(
     limits: tuple[float, float, float],
     partners: np.ndarray,
     squared_gaps: np.ndarray,
+    logs_only: bool,
     most_listed: int,
     rows: np.ndarray,
     lines: np.ndarray,
     buffer: np.ndarray,
     peaks: np.ndarray,
+    lists: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     side, (temperature, sharpness, trusted) = _side_of(X), limits
@@ -98,14 +99,20 @@ def _add_rows(
         for at in range(0, side, TILE):
             tile = X, first + at, stop, simd.load(row_norms, at, TILE), lines[:, at:]
             least = _expand(*tile, centers, norms, temperature, trusted, costs)
-            factors = masses[:, at:]
-            scale = soften_tile(costs, least, sharpness, weights, first + at, stop, factors)
+            factors, row_weights = masses[:, at:], tile_weights(weights, first + at, stop)
+            partition = soften_tile(costs, least, sharpness, factors)
+            if logs_only:
+                sums[-1, -1] += sum_logs(partition, row_weights)
+                continue
+            scale = row_weights / partition
             spread = tile_spread(costs, factors, partners, squared_gaps)
             sums[-1, -1] += simd.sum_lanes(spread * scale)
             for cluster in range(len(masses)):
                 simd.store(masses, (cluster, at), simd.load(masses, (cluster, at), TILE) * scale)
+        if logs_only:
+            continue
         if _scale_masses(masses, lines, peaks, sums) <= most_listed:
-            _add_listed(X, first, origin, lines, peaks, sums)
+            _add_listed(rows, lines, peaks, lists, sums)
         else:
             _add_all(rows, lines, peaks, sums)
 
@@ -123,6 +130,8 @@ def _multiply_rows(
 ) -> None:
     """Write some rows' norms and products with ``terms``, and keep the rows for the sums."""
     side, columns = _side_of(X), simd.local_array(_SQUARE_VALUES, X.dtype)
+    # Memory is slow, so the next rows are fetched at an even pace while these are multiplied.
+    pace = -(-side * _LINES // len(products))
     products.fill(0)
     row_norms.fill(0)
     for feature in range(0, X.shape[1], side):
@@ -132,9 +141,11 @@ def _multiply_rows(
             squares = simd.add_square(simd.load(columns, at * side, side), squares)
         simd.store(row_norms, 0, simd.load(row_norms, 0, side) + simd.convert(squares, np.float64))
         for line in range(0, len(products), _LINES):
-            a, b, c = _product(terms, line, feature, columns, depth)
-            for cluster, part in ((line, a), (line + 1, b), (line + 2, c)):
-                simd.store(products, (cluster, 0), simd.load(products, (cluster, 0), side) + part)
+            ahead = (feature + line // _LINES * pace) * side
+            a, b, c = _product(terms, line, feature, columns, depth, (X, first + side, ahead, pace))
+            simd.store(products, (line, 0), simd.load(products, (line, 0), side) + a)
+            simd.store(products, (line + 1, 0), simd.load(products, (line + 1, 0), side) + b)
+            simd.store(products, (line + 2, 0), simd.load(products, (line + 2, 0), side) + c)
 
 
 @subkernel
@@ -158,17 +169,23 @@ def _read_square(
                 values = simd.load_first(X, (min(first + top + line, stop - 1), at), LANES, left)
                 simd.store(rows, (top + line) * side + edge, values - origin)
                 simd.store(block, line * LANES, values - middle)
-                for ahead in range(0, LANES, simd.lanes_of(X)):  # The next rows, in order.
-                    simd.prefetch(X, (first + side, (feature + top + line) * side + edge + ahead))
             simd.transpose_square(block, columns, edge * side + top, side)
 
 
 @subkernel
-def _product(left: np.ndarray, line: int, first: int, square: np.ndarray, depth: int) -> Any:
-    """Return the three lines of ``left[line:line + 3, first:first + depth] @ square``."""
+def _product(
+    left: np.ndarray, line: int, first: int, square: np.ndarray, depth: int, wanted: Any
+) -> Any:
+    """Return the three lines of ``left[line:line + 3, first:first + depth] @ square``.
+
+    ``wanted`` is None, or the array, row, column and stride of values to prefetch meanwhile.
+    """
     side = _side_of(square)
     a = b = c = simd.splat(square.dtype.type(0), side)
     for step in range(depth):
+        if wanted is not None:
+            X, row, column, stride = wanted
+            simd.prefetch(X, (row, column + step * stride))
         values = simd.load(square, step * side, side)
         a = simd.multiply_add(values, simd.element(left, (line, first + step)), a)
         b = simd.multiply_add(values, simd.element(left, (line + 1, first + step)), b)
@@ -218,13 +235,15 @@ def _expand(
 def _scale_masses(
     masses: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray
 ) -> int:
-    """Write each cluster's masses over their peak, and add its weight. Count those that matter."""
+    """Write each cluster's masses over its peak so far, and add its weight.
+
+    Masses that would round away beside the peak become zero. Return the number of the others.
+    """
     side, n_pairs = _side_of(lines), 0
-    negligible = np.finfo(lines.dtype).eps / 256  # Of a cluster's weight so far.
     for cluster in range(len(masses)):
         line = simd.load(masses, (cluster, 0), side)
-        peak = peaks[cluster] = simd.max_lanes(line)
-        counts = line > (sums[cluster, -1] + peak) * negligible
+        peak = peaks[cluster] = max(peaks[cluster], simd.max_lanes(line))
+        counts = line > peak * np.finfo(lines.dtype).eps
         scaled = simd.convert(simd.select(counts, line / peak, 0), lines.dtype)
         simd.store(lines, (cluster, 0), scaled)
         sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))
@@ -234,22 +253,39 @@ def _scale_masses(
 
 @subkernel
 def _add_listed(
-    X: np.ndarray,
-    first: int,
-    origin: np.ndarray,
-    lines: np.ndarray,
-    peaks: np.ndarray,
-    sums: np.ndarray,
+    rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, lists: np.ndarray, sums: np.ndarray
 ) -> None:
-    for cluster in range(len(lines)):
-        for at in range(0, lines.shape[1], TILE):
-            lanes = simd.mask_bits(simd.load(lines, (cluster, at), TILE) > 0)
-            while lanes:
-                lane = at + simd.lowest_bit(lanes)
-                add_row(
-                    X, first + lane, origin, lines[cluster, lane] * peaks[cluster], sums, cluster
-                )
-                lanes &= lanes - 1
+    """Add to each cluster only the rows that have mass in it."""
+    side = _side_of(rows)
+    for cluster in range(len(lists)):
+        count = 0
+        for at in range(0, side, LANES):
+            has_mass = simd.load(lines, (cluster, at), LANES) > 0
+            simd.store(lists, (cluster, count), simd.true_lanes(has_mass) + at)
+            count += simd.count_true(has_mass)
+        lists[cluster, -1] = count
+    for feature in range(0, len(rows) // side, side):
+        square = rows[feature * side :]
+        for cluster in range(len(lists)):
+            count, listed, masses = lists[cluster, -1], lists[cluster], lines[cluster]
+            if count == 0:
+                continue
+            # Two running sums keep twice as much arithmetic in flight.
+            even = odd = simd.splat(rows.dtype.type(0), side)
+            for at in range(1, count, 2):
+                even = _add_lane(square, masses, simd.element(listed, at - 1), even)
+                odd = _add_lane(square, masses, simd.element(listed, at), odd)
+            if count % 2:
+                even = _add_lane(square, masses, simd.element(listed, count - 1), even)
+            _add_to_sums(even + odd, peaks[cluster], sums, (cluster, feature), rows)
+
+
+@subkernel
+def _add_lane(square: np.ndarray, masses: np.ndarray, lane: int, total: Any) -> Any:
+    side = _side_of(square)
+    return simd.multiply_add(
+        simd.load(square, lane * side, side), simd.element(masses, lane), total
+    )
 
 
 @subkernel
@@ -257,8 +293,15 @@ def _add_all(rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.nd
     side = _side_of(rows)
     for feature in range(0, len(rows) // side, side):
         for line in range(0, len(lines), _LINES):
-            a, b, c = _product(lines, line, 0, rows[feature * side :], side)
-            for cluster, part in ((line, a), (line + 1, b), (line + 2, c)):
-                total = simd.load(sums, (cluster, feature), side)
-                total = simd.multiply_add(simd.convert(part, np.float64), peaks[cluster], total)
-                simd.store(sums, (cluster, feature), total)
+            a, b, c = _product(lines, line, 0, rows[feature * side :], side, None)
+            _add_to_sums(a, peaks[line], sums, (line, feature), rows)
+            _add_to_sums(b, peaks[line + 1], sums, (line + 1, feature), rows)
+            _add_to_sums(c, peaks[line + 2], sums, (line + 2, feature), rows)
+
+
+@subkernel
+def _add_to_sums(
+    part: Any, peak: float, sums: np.ndarray, place: tuple[int, int], rows: np.ndarray
+) -> None:
+    total = simd.load(sums, place, _side_of(rows))
+    simd.store(sums, place, simd.multiply_add(simd.convert(part, np.float64), peak, total))
