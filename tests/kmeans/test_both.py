@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
 
 from skclust import LloydKMeans, SoftKMeans
 from skclust.kmeans.estimators import base
@@ -31,9 +33,7 @@ def test_fewer_distinct_rows_than_clusters(kind, init, layout):
     with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)"):
         model = kind(4, init=init, random_state=0).fit(copies)
     assert np.isfinite(model.cluster_centers_).all()
-    if kind is SoftKMeans:  # Each centre has a small share of the other row.
-        assert model.inertia_ < 1e-4
-    elif init == "random-partition":
+    if kind is SoftKMeans or init == "random-partition":
         assert model.inertia_ < 1e-30 and model.n_iter_ <= 5
     else:
         assert model.inertia_ == 0 and model.n_iter_ == 1
@@ -45,8 +45,7 @@ def test_fewer_distinct_rows_than_clusters(kind, init, layout):
 def test_rows_without_weight_move_no_centre(kind, init, far):
     model = kind(2, init=init, random_state=0)
     model.fit(np.c_[[0, 3, *far]], sample_weight=[100, 100] + [0] * len(far))
-    tolerance = 0 if kind is LloydKMeans else 0.01
-    np.testing.assert_allclose(np.sort(model.cluster_centers_.ravel()), [0, 3], atol=tolerance)
+    np.testing.assert_array_equal(np.sort(model.cluster_centers_.ravel()), [0, 3])
 
 
 def test_a_far_majority_leaves_the_near_rows_their_digits(kind):
@@ -123,7 +122,7 @@ def test_one_bad_value_among_new_rows(kind, n_features, n_rows, value):
     rows = np.random.default_rng(0).random((5000, n_features))
     model = kind(20, max_iter=1).fit(rows)
     rows[1, 1] = value
-    for method in model.predict, model.score:
+    for method in model.predict, model.score, model.score_samples:
         with pytest.raises(ValueError, match=r"NaN|infinity|rescale"):
             method(rows[:n_rows])
 
@@ -193,6 +192,28 @@ def test_objectives_follow_the_weights(kind):
     for name in {"inertia", "free_energy"} & set(plain.history_[0]):
         assert getattr(light, name + "_") * 1e250 == pytest.approx(getattr(plain, name + "_"))
         assert light.history_[0][name] * 1e250 == pytest.approx(plain.history_[0][name])
+
+
+@pytest.mark.every_path
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("layout", [np.asarray, np.float32, sparse.csr_array])
+def test_score_samples_are_the_terms_of_score(kind, metric, layout):
+    rows, weights = layout(np.r_[X + 5, [[0, 0], [-50, -50]]]), np.linspace(0, 2, len(X) + 2)
+    model = kind(3, metric=metric, random_state=0).fit(rows[:-2])
+    scores = model.score_samples(rows)
+    total = weights @ scores / (weights.sum() if kind is SoftKMeans else 1)
+    assert model.score(rows, sample_weight=weights) == pytest.approx(total, 1e-5)
+    assert scores.argmin() == len(X) + 1
+    assert model.score_samples(rows[7:8]) == pytest.approx(scores[7], 1e-5)
+
+
+@pytest.mark.parametrize("method", ["fit_predict", "fit_transform"])
+def test_a_pipeline_routes_weights(kind, method):
+    weights, model = np.where(BLOBS == 0, 0, np.arange(len(X))), kind(2, random_state=0)
+    expected = getattr(model, method)(X, sample_weight=weights)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(clone(model).set_fit_request(sample_weight=True))
+        np.testing.assert_array_equal(getattr(pipeline, method)(X, sample_weight=weights), expected)
 
 
 def test_restarts_from_given_centres_warn(kind):

@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from skclust import LloydKMeans, SoftKMeans
 from skclust._core.blocks import Block
+from skclust.kmeans.stream.regroup import cluster_means, regroup
 from skclust.kmeans.stream.summary import absorb, summary_of
 
 BOTH = pytest.mark.parametrize("kind", [LloydKMeans, SoftKMeans])
@@ -66,6 +67,82 @@ def test_fit_then_partial_fit_weighs_every_row_alike(model):
     np.testing.assert_allclose(model.cluster_centers_, [[1], [101]])
     model.fit([[0], [100]]).partial_fit([[4]])
     np.testing.assert_allclose(model.cluster_centers_, [[2], [100]])
+
+
+@BOTH
+def test_given_centres_keep_their_numbers_when_their_rows_come_late(kind):
+    model = kind(2, init=[[0], [10]]).partial_fit([[10], [11]]).partial_fit([[0], [1]])
+    np.testing.assert_allclose(model.cluster_centers_, [[0.5], [10.5]])
+
+
+@BOTH
+@pytest.mark.parametrize("size", [1, 2, 5])
+@pytest.mark.parametrize("seed", range(8))
+def test_given_centres_keep_their_numbers_in_any_order(kind, size, seed):
+    rng = np.random.default_rng(seed)
+    centers = 10.0 * rng.permutation(5)[:, None] + rng.normal(size=(5, 2))
+    y = np.repeat(rng.permutation(5), rng.integers(1, 8, 5))
+    y = rng.permutation(y) if seed % 2 else y
+    X = centers[y] + rng.normal(size=(len(y), 2)) / 2
+    np.testing.assert_array_equal(feed(kind(5, init=centers), X, size).predict(X), y)
+
+
+@BOTH
+def test_a_stream_goes_on_from_centres_that_were_set_by_hand(kind, blobs):
+    X = np.random.default_rng(0).permutation(blobs[0])
+    model = feed(kind(12, random_state=0), X, 1000)
+    expected = 11 - model.predict(X)
+    model.cluster_centers_[:] = model.cluster_centers_[::-1].copy()
+    np.testing.assert_array_equal(model.partial_fit(X[:10]).predict(X), expected)
+
+
+@BOTH
+def test_more_clusters_than_rows_are_answered_or_refused(kind):
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    assert len(set(kind(500).partial_fit(X).labels_)) == 30
+    with pytest.raises(ValueError, match="at most 10,000 clusters"):
+        kind(10**5).partial_fit(X)
+
+
+@BOTH
+def test_a_stream_of_format_2_goes_on(kind):
+    model = kind(2, init=[[0], [10]]).fit([[0.0], [10.0]])
+    means, weights = np.c_[[-1.0, 1.0, 10.0, 0.0]], np.array([0.25, 0.25, 0.5, 0])
+    old = {"means": means, "weights": weights, "size": 3, "total": 4.0, "scatter": 0.0}
+    state = {**model.__getstate__(), "_format": 2, "_stream": {**old, "last_search": (4.0, 0.5)}}
+    del state["metric"]
+    loaded = kind.__new__(kind)
+    loaded.__setstate__(state)
+    np.testing.assert_allclose(loaded.partial_fit([[3], [13]]).cluster_centers_, [[1], [11]], 1e-5)
+
+
+@BOTH
+def test_a_huge_constant_column_changes_no_label(kind, blobs):
+    X = np.c_[blobs[0], np.full(3000, 1.7e18)]
+    model = feed(kind(12, random_state=0), np.tile(X, (2, 1)), 500)
+    assert adjusted_rand_score(blobs[1], model.predict(X)) == 1
+    assert (model.cluster_centers_[:, -1] == 1.7e18).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_regrouping_leaves_no_move_that_lowers_the_inertia(seed):
+    rng = np.random.default_rng(seed)
+    means, weights = rng.normal(size=(40, 3)), rng.dirichlet(np.ones(40))
+
+    def cost(owners):
+        groups = [(means[owners == at], weights[owners == at]) for at in set(owners)]
+        return sum(w @ ((rows - np.average(rows, 0, w)) ** 2).sum(axis=1) for rows, w in groups)
+
+    summary = summary_of(means, weights, 0, 1, start := means[:6] + 3)
+    centers, sizes, before = cluster_means(summary, start)
+    assert before == pytest.approx(cost(summary.owners[:40]))
+    for _ in range(4):  # One search does not look again at clusters that it left alone.
+        summary = summary._replace(owners=regroup(summary, centers, sizes))
+        centers, sizes, _ = cluster_means(summary, centers)
+    owners = summary.owners[:40]
+    moves = [np.where(np.arange(40) == at, to, owners) for at in range(40) for to in range(6)]
+    assert len(set(owners)) == 6 and cost(owners) < before
+    assert min(map(cost, moves)) > 0.9999 * cost(owners)
 
 
 @BOTH

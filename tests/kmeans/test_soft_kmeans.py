@@ -3,14 +3,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.spatial.distance import cdist, pdist
-from scipy.special import logsumexp, softmax
-from scipy.stats import multivariate_normal
+from scipy.spatial.distance import cdist
+from scipy.special import gammaln, logsumexp, softmax
+from scipy.stats import multivariate_normal, vonmises_fisher
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import normalize
 
 from skclust import LloydKMeans, SoftKMeans, soft_assign
+from skclust.kmeans.soft.em import log_volume
 
 IRIS = load_iris().data
 
@@ -88,22 +90,55 @@ def test_bad_temperature(temperature):
         SoftKMeans(temperature=temperature).fit(IRIS)
 
 
-def test_auto_keeps_distant_blobs_apart():
-    X, _ = make_blobs(2000, 10, centers=20, random_state=0)
-    assert pdist(SoftKMeans(20, random_state=0).fit(X).cluster_centers_).min() > 5
-
-
-def test_auto_is_soft_and_follows_the_scale():
-    model, scaled = (SoftKMeans(3, random_state=0).fit(IRIS * unit) for unit in (1, 1000))
-    assert scaled.temperature_ == pytest.approx(1e6 * model.temperature_)
-    assert 0.05 < (model.predict_proba(IRIS).max(axis=1) < 0.9).mean() < 0.5
-
-
 def test_score_is_the_mixture_likelihood():
     model = SoftKMeans(3, temperature=0.4, random_state=0).fit(IRIS)
     densities = [multivariate_normal(mean, 0.2).pdf(IRIS) for mean in model.cluster_centers_]
     assert model.score(IRIS) == pytest.approx(np.log(np.mean(densities, axis=0)).mean())
+    np.testing.assert_allclose(model.score_samples(IRIS), np.log(np.mean(densities, axis=0)))
     assert model.set_params(temperature=0).fit(IRIS).score(IRIS) == -np.inf
+
+
+@pytest.mark.every_path
+@pytest.mark.parametrize("n_features", [3, 40])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_cosine_equals_the_textbook_loop(n_features, layout):
+    X = make_blobs(200, n_features, centers=3, cluster_std=6, random_state=0)[0]
+    X[-1], units, centers = 0, normalize(X[:-1]), normalize(X[:3])
+    for _ in range(4):
+        centers = normalize(softmax(units @ centers.T / 0.1, axis=1).T @ units)
+    model = SoftKMeans(3, temperature=0.1, metric="cosine", init=X[:3], max_iter=4, tol=0)
+    np.testing.assert_allclose(model.fit(layout(X)).cluster_centers_, centers, atol=1e-12)
+    np.testing.assert_allclose(model.predict_proba(X), soft_assign(-model.transform(X), 0.1))
+    energies = -0.1 * logsumexp(-model.transform(X) / 0.1, axis=1)
+    assert model.free_energy_ == pytest.approx(energies.sum())
+    densities = [vonmises_fisher(mean, 10).pdf(units) for mean in centers]
+    scores = model.score_samples(layout(X))
+    np.testing.assert_allclose(scores[:-1], np.log(np.mean(densities, axis=0)))
+    np.testing.assert_allclose(scores - scores[0], (energies[0] - energies) / 0.1, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("n_features", "temperature", "expected"),
+    [
+        (3, 1e-12, np.log(np.pi * 1e-12)),  # The sphere is flat on this scale.
+        (3, 1e-320, np.log(np.pi) + np.log(1e-320)),
+        (2000, 1e9, np.log(2) + 1000 * np.log(np.pi) - gammaln(1000)),  # The sphere's area.
+    ],
+)
+def test_the_spheres_volume_beyond_scipys_range(n_features, temperature, expected):
+    assert log_volume(n_features, temperature, spherical=True) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.every_path
+@pytest.mark.parametrize("gap", [1, 1e2, 1e4])
+def test_wide_float32_shares_a_border_far_from_the_other_centres(gap):
+    rng = np.random.default_rng(0)
+    start = np.repeat(gap * rng.normal(size=(4, 200)), 2, axis=0) + rng.normal(size=(8, 200)) / 8
+    X = np.float32(start[rng.integers(8, size=500)] + rng.normal(size=(500, 200)))
+    shares = softmax(-cdist(X, start, "sqeuclidean") / 2, axis=1)
+    model = SoftKMeans(8, temperature=2, init=start, max_iter=1).fit(X)
+    expected = shares.T @ X / shares.sum(axis=0)[:, None]
+    np.testing.assert_allclose(model.cluster_centers_, expected, rtol=1e-6, atol=1e-4)
 
 
 def test_a_search_finds_twice_the_variance():

@@ -187,7 +187,7 @@ class LloydKMeans(UnconstrainedKMeans):
 
         Batches may have any size and order, and may follow :meth:`fit`. Clusters keep their
         numbers. ``labels_`` and ``inertia_`` then describe this batch. ``max_samples``, ``refine``
-        and ``keep_history`` have no effect, and ``n_clusters`` is at most 20,000.
+        and ``keep_history`` have no effect, and ``n_clusters`` is at most 10,000.
 
         Parameters
         ----------

@@ -28,7 +28,7 @@ from skclust.kmeans.seeding.starts import Start
 from skclust.kmeans.soft import em
 from skclust.kmeans.soft.temperature import tempered_descent
 from skclust.kmeans.stream.follow import Stream, follow
-from skclust.kmeans.stream.sample import Reservoir, calibrated, empty_reservoir, offer, stand_ins
+from skclust.kmeans.stream.sample import Reservoir, calibrated, offer, open_reservoir
 
 
 class SoftKMeans(UnconstrainedKMeans):
@@ -205,7 +205,12 @@ class SoftKMeans(UnconstrainedKMeans):
         with self._fitting(afresh=False), progress(verbose, "k-means", "it") as tick:
             problem, settings, before = self._take_batch(X, sample_weight, tick)
             batch, spherical = next(iter(problem.blocks)), problem.spherical
-            reservoir = offer(self._resume_reservoir(before), batch, len(before.means))
+            if self._reservoir:
+                reservoir = Reservoir(*self._reservoir)
+            else:
+                temperature = self._squared_temperature if before.summary.total else 0
+                reservoir, before = open_reservoir(before, temperature)
+            reservoir = offer(reservoir, batch, len(before.means))
             stream = follow(before, batch, nearest_centers(batch.X, before.centers(spherical)))
             sample = calibrated(reservoir, stream, spherical)
             descent, temperature = self._soften_stream(sample, stream, given, settings)
@@ -313,14 +318,6 @@ class SoftKMeans(UnconstrainedKMeans):
             energy = error_at(blocks, stored).inertia - em.softening(blocks, stored, temperature)
             record.free_energy = self._free_energy(problem, energy)
         self.history_[-1].free_energy = self.free_energy_
-
-    def _resume_reservoir(self, stream: Stream) -> Reservoir:
-        if self._reservoir:
-            return Reservoir(*self._reservoir)
-        reservoir = empty_reservoir(self.n_features_in_)
-        if stream.summary.total == 0:
-            return reservoir
-        return offer(reservoir, stand_ins(stream, self._squared_temperature), len(stream.means))
 
     def _soften_stream(
         self, sample: Blocks, stream: Stream, given: float | None, settings: Settings

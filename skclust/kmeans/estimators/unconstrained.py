@@ -21,7 +21,7 @@ from skclust._core.parameters import check_flag, check_integer, make_generator
 from skclust._core.progress import Tick
 from skclust._core.validation import check_points, check_values, check_weights, refuse_zero_weight
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.count import score_counts
+from skclust.kmeans.count import choose_count
 from skclust.kmeans.estimators.base import BaseKMeans, Seed, directed
 from skclust.kmeans.lloyd import Clustering, Settings, lloyd, unit_centers
 from skclust.kmeans.partition import error_at
@@ -131,14 +131,16 @@ class UnconstrainedKMeans(BaseKMeans):
         """Return the number of clusters, and the centres that "auto" found for it."""
         blocks = problem.blocks
         n_clusters, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, blocks.n_rows)
-        self._check_memory(problem, n_clusters)
         if not is_auto:
+            self._check_memory(problem, n_clusters)
             return n_clusters, None
         if not self._is_seeded:
             raise ValueError("n_clusters='auto' finds its own centres: leave init unset.")
-        found = score_counts(blocks, n_clusters, rng, settings.tick)
-        n_clusters = keep_cluster_curve(self, list(found), [at[0] for at in found.values()])
-        return n_clusters, found[n_clusters][1]
+        self._check_memory(problem, min(n_clusters, MAX_CLUSTERS))  # Most searches stop by then.
+        found = choose_count(blocks, n_clusters, rng, settings.tick)
+        n_clusters = keep_cluster_curve(self, found.counts, found.scores)
+        self._check_memory(problem, n_clusters)
+        return n_clusters, found.centers
 
     def _check_sample_size(self, n_rows: int, n_clusters: int) -> int | None:
         size = check_size_or_auto(self.max_samples, "max_samples", n_rows)

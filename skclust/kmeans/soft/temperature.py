@@ -22,6 +22,7 @@ from skclust.kmeans.soft.tiles import Axes
 _HOTTEST = 1 / 2
 _COLDEST = 1e-20  # For piles of equal rows, whose variance is rounding error.
 _FIRST = 1 / 6  # A guess, which changes only the number of steps.
+_LEAST_SEEN = 0.1  # Between opposite centres, so as not to divide by zero.
 _MAX_LEAP = 4
 _STRICTNESS = 10  # EM creeps where clusters overlap, so a step understates the way that is left.
 
@@ -84,13 +85,17 @@ def _maximise(
     (centers, (partners, gaps), _), clusters = now, statistics.clusters
     means, weights, least_gap = clusters.means(centers), clusters.weights, gaps.min()
     shifts = np.einsum("ij,ij->i", means - centers, centers[partners] - centers) / gaps
+    length, counts = 1.0, least_gap / gaps
+    if spherical:
+        # Means of unit rows lie inside the sphere, closer together than their centres. And an axis
+        # is a chord, which sees only part of a von Mises-Fisher distribution's variance.
+        length = max(float(weights @ np.linalg.norm(means, axis=1) / weights.sum()), _COLDEST)
+        counts *= length * np.maximum(1 - gaps / 2 * length**2 / (1 + length**2), _LEAST_SEEN)
     with np.errstate(all="ignore"):
         spread = statistics.spread - weights @ shifts**2
-        variance = float(least_gap * (spread / (weights @ (least_gap / gaps))))
-    # Means of unit rows lie inside the sphere, and so closer together than their centres.
-    length = weights @ np.linalg.norm(means, axis=1) / weights.sum() if spherical else 1
-    moved, length = step.update(centers, clusters), max(float(length), _COLDEST)
-    return _bounded(moved, nearest_axes(moved), 2 * variance / length, length)
+        variance = float(least_gap * (spread / (weights @ counts)))
+    moved = step.update(centers, clusters)
+    return _bounded(moved, nearest_axes(moved), 2 * variance, length)
 
 
 def _bounded(centers: np.ndarray, axes: Axes, temperature: float, length: float = 1) -> _Estimate:

@@ -13,10 +13,11 @@ from skclust.kmeans.lloyd import unit_centers
 from skclust.kmeans.stream.regroup import cluster_means, regroup
 from skclust.kmeans.stream.summary import FREE, Summary, absorb
 
-MAX_STREAM_CLUSTERS = 20_000  # A search measures every pair of centres.
+MAX_STREAM_CLUSTERS = 10_000  # A search measures every pair of centres.
 _GROWTH = 1.5  # Search again once the stream's weight has grown by this factor,
 _CHANGE = 0.01  # or once the mean cost has changed by this fraction.
-_OPENING_ROWS, _OPENING_ROWS_PER_CLUSTER = 64, 4
+# A start is drawn from at least this many rows, and from at least one row in so many.
+_OPENING_ROWS, _OPENING_ROWS_PER_CLUSTER, _MAX_STRIDE = 64, 4, 8
 
 
 class Stream(NamedTuple):
@@ -49,7 +50,8 @@ def opening_sample(batch: Block, n_clusters: int) -> Blocks:
     """Return a few rows to draw a start from. The first search makes up for what they miss."""
     weights = np.ones(batch.X.shape[0]) if batch.weights is None else batch.weights
     rows = np.flatnonzero(weights)
-    rows = rows[:: max(len(rows) // (_OPENING_ROWS + _OPENING_ROWS_PER_CLUSTER * n_clusters), 1)]
+    stride = len(rows) // (_OPENING_ROWS + _OPENING_ROWS_PER_CLUSTER * n_clusters)
+    rows = rows[:: min(max(stride, 1), _MAX_STRIDE)]
     return Blocks(Block(batch.X[rows], weights[rows] / weights[rows].max()))
 
 

@@ -55,7 +55,9 @@ def regroup(summary: Summary, centers: np.ndarray, sizes: np.ndarray) -> np.ndar
     floats[0, :-1] = sizes
     per_cluster = *floats, np.zeros(count, np.intp), np.ones(count, np.bool_)
     members, saved = np.empty(len(owners), np.intp), np.empty_like(owners)
-    _search((summary.means, summary.weights, owners, members, rows, *per_cluster), saved)
+    _search(
+        (summary.means, summary.weights, owners, members, rows, *per_cluster), saved, _MAX_FAILURES
+    )
     return owners
 
 
@@ -89,11 +91,11 @@ def _include(
 
 
 @kernel
-def _search(arrays: tuple, saved: np.ndarray) -> None:
+def _search(arrays: tuple, saved: np.ndarray, max_failures: int) -> None:
     state = _Grouping(*arrays)
     spare, n_failures = len(state.sizes) - 1, 0
     _settle(state)
-    while spare > 1 and n_failures < _MAX_FAILURES:
+    while spare > 1 and n_failures < max_failures:
         split = _best_split(state)
         gain = state.split_gains[split]
         if gain <= _LEAST_PROMISE * state.merge_costs[_cheapest_merge(state, FREE)]:

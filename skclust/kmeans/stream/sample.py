@@ -14,10 +14,12 @@ from skclust._core.tables import dense_rows
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.soft.temperature import nearest_axes
 from skclust.kmeans.statistics import origin_of, sum_clusters
-from skclust.kmeans.stream.follow import Stream
+from skclust.kmeans.stream.follow import Stream, stream_of
+from skclust.kmeans.stream.summary import summary_of
 
 _MAX_ROWS, _MAX_VALUES = 4096, 1 << 19
 _LEAST_PER_CLUSTER = 16
+_STAND_INS = 7  # For each cluster.
 
 
 class Reservoir(NamedTuple):
@@ -30,19 +32,25 @@ class Reservoir(NamedTuple):
     n_seen: int = 0
 
 
-def empty_reservoir(n_features: int) -> Reservoir:
-    """Return the reservoir of no rows."""
-    return Reservoir(np.empty((0, n_features)), np.empty(0), np.empty(0))
+def open_reservoir(stream: Stream, temperature: float) -> tuple[Reservoir, Stream]:
+    """Start a reservoir. Where a fit kept no rows, stand-ins take their place in the stream too.
 
-
-def stand_ins(stream: Stream, temperature: float) -> Block:
-    """Return two rows for each cluster of a fit, with its mean, and its variance along its axis."""
-    means, (partners, squared_gaps) = stream.means, nearest_axes(stream.means)
-    # Each row stays nearer to its own centre than to any other.
-    shares = np.sqrt(min(temperature / 2, stream.mean_cost) / squared_gaps).clip(max=0.49)
-    offsets = shares[:, None] * (means[partners] - means)
-    weights = np.tile(stream.sizes * (stream.summary.total / 2), 2)
-    return Block(np.concatenate([means - offsets, means + offsets]), weights)
+    They are the nodes of a Gauss-Hermite rule, for a Gaussian along each cluster's axis.
+    """
+    means, total = stream.means, stream.summary.total
+    reservoir = Reservoir(means[:0], np.empty(0), np.empty(0))
+    if total == 0:
+        return reservoir, stream
+    # A given temperature may far exceed the spread, of which borders hide no more than half.
+    variance = min(temperature / 2, 2 * stream.mean_cost)
+    partners, squared_gaps = nearest_axes(means)
+    deviations = (means[partners] - means) * np.sqrt(variance / squared_gaps)[:, None]
+    nodes, shares = np.polynomial.hermite_e.hermegauss(_STAND_INS)
+    rows = np.concatenate([means + node * deviations for node in nodes])
+    weights = np.outer(shares / shares.sum(), stream.sizes).ravel()
+    scatter = max(stream.mean_cost - stream.sizes @ (deviations**2).sum(axis=1), 0)
+    stream = stream_of(summary_of(rows, weights, scatter, total, means), means)
+    return offer(reservoir, Block(rows, weights * total), len(means)), stream
 
 
 def offer(reservoir: Reservoir, batch: Block, n_clusters: int) -> Reservoir:

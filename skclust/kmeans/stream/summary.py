@@ -23,11 +23,14 @@ from skclust._core.rows import (
 from skclust.kmeans.assign import nearest_centers
 
 FREE = -1  # The owner of a place that holds no micro-cluster.
-_PER_CLUSTER, _EXTRA = 5, 32  # Places for micro-clusters.
+# Places for micro-clusters. Narrow ones are cheap, so a cluster has a few more of those.
+_PER_CLUSTER, _NARROW_PER_CLUSTER, _EXTRA = 4, 6, 16
+_NARROW_VALUES = 96
 _KEPT = 3 / 4  # A full summary is merged down to this fraction of its places.
-_OPENING_COST = 2  # One opens each time that the scatter grows by this many places' share of it.
-_MISFIT = 1.5  # A row of this many times the mean cost may join a new one of another cluster.
-_PIECE = 1024  # Rows that are placed before the means move.
+_OPENING_COST = 3  # One opens each time that the scatter grows by this many places' share of it.
+_MISFIT = 1.2  # A row of this many times the mean cost may join a new one of another cluster.
+# Rows that are placed before the means move. Beside sparse rows, moving them costs much more.
+_DENSE_PIECE, _SPARSE_PIECE = 256, 2048
 
 
 class Summary(NamedTuple):
@@ -47,7 +50,8 @@ def summary_of(
     """Return a summary that holds some micro-clusters, or none, each under its nearest centre."""
     means, weights = means[weights > 0], weights[weights > 0]
     size, (n_clusters, n_features) = len(means), centers.shape
-    capacity = max(_PER_CLUSTER * n_clusters + _EXTRA, size)
+    per_cluster = _PER_CLUSTER + min(_NARROW_PER_CLUSTER, _NARROW_VALUES // n_features)
+    capacity = max(per_cluster * n_clusters + _EXTRA, size)
     purpose = f"A summary of {capacity:,} dense rows of {n_features:,} features"
     check_memory(32 * capacity * n_features, purpose, "Lower n_clusters, or reduce the features.")
     places = np.zeros((capacity, n_features)), np.zeros(capacity), np.full(capacity, FREE, np.int32)
@@ -69,15 +73,17 @@ def absorb(summary: Summary, batch: Block, labels: np.ndarray) -> tuple[Summary,
     owners = np.where(older > 0, summary.owners, np.int32(FREE))  # A weight may have underflowed.
     shares = np.full(n_rows, 1 / total) if batch.weights is None else batch.weights / total
     misfit = _MISFIT * summary.scatter if summary.total else np.inf
-    places, (gaps, costs) = np.empty(_PIECE, np.int32), np.empty((2, _PIECE))
+    limits = misfit, _OPENING_COST / len(means)
+    step = _DENSE_PIECE if X is batch.X else _SPARSE_PIECE
+    places, (gaps, costs) = np.empty(step, np.int32), np.empty((2, step))
     heads, links = np.empty((2, len(means)), np.int32)
     start = 0
     while start < n_rows:
-        stop, norms = min(start + _PIECE, n_rows), norms_for(batch.X, means)
+        stop, norms = min(start + step, n_rows), norms_for(batch.X, means)
         piece = X, start, shares[start:stop], labels[start:stop], places, gaps, costs
         _link(owners, heads, links)
         _place_rows(*piece, means, weights, norms, heads, links)
-        count, debt = _open_places(*piece, means, weights, norms, owners, misfit, scatter, debt)
+        count, debt = _open_places(*piece, means, weights, norms, owners, *limits, scatter, debt)
         work = scratch("shifts", means.shape, float), np.zeros(len(means))
         rows = X, start, shares[start : start + count], places, gaps
         scatter += max(_add_rows(*rows, means, weights, len(norms) > 0, *work), 0)
@@ -159,11 +165,12 @@ def _open_places(
     norms: np.ndarray,
     owners: np.ndarray,
     misfit: float,
+    rate: float,
     scatter: float,
     debt: float,
 ) -> tuple[int, float]:
     """Open places at some rows, until none is free. Return the rows passed, and the debt."""
-    free, rate = 0, _OPENING_COST / len(means)
+    free = 0
     for seed, weight in enumerate(shares):
         if costs[seed] == 0 or debt + costs[seed] <= rate * scatter:
             scatter, debt = scatter + costs[seed], debt + costs[seed]
@@ -250,14 +257,15 @@ def _merge(
             a, least = place if cost < least else a, min(least, cost)
         b = partners[a]
         gap = squared_distance(means, a, means, b)
-        if weights[b] == 0 or ward_cost(weights[a], weights[b], gap) > least * (1 + 1e-9):
+        cost = ward_cost(weights[a], weights[b], gap)
+        if weights[b] == 0 or cost > least * (1 + 1e-9):
             _find_partner(means, weights, links, a, costs, partners)
             continue
         weights[b] += weights[a]
         move_toward(means, b, means, a, weights[a] / weights[b])
         older[b] += older[a]
         weights[a], older[a], owners[a], costs[a] = 0, 0, FREE, np.inf
-        total, count = total + least, count - 1
+        total, count = total + cost, count - 1
     return total
 
 
