@@ -15,6 +15,7 @@ from sklearn.utils import assert_all_finite, check_array
 from skclust._core import tuning
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
+from skclust._core.layout import copy_by_rows
 from skclust._core.public import warn
 from skclust._core.threads import map_chunks
 
@@ -160,9 +161,7 @@ def float_dtype(dtype: Any) -> np.dtype:
 
 def for_kernels(array: np.ndarray) -> np.ndarray:
     """Return the array C-ordered and flagged writable, so that one compilation serves all."""
-    array = np.ascontiguousarray(array)
-    if array.dtype.char == "g" and array.itemsize == 8:
-        array = array.view(np.float64)  # Where longdouble equals it, NumPy never converts.
+    array = _without_longdouble(np.ascontiguousarray(array))
     if array.flags.carray:
         return array
     if not array.flags.aligned:
@@ -288,11 +287,15 @@ def _is_plain_frame(X: Any) -> bool:
 
 def _as_float_rows(X: np.ndarray) -> np.ndarray:
     dtype = float_dtype(X.dtype)
-    if X.flags.c_contiguous and X.dtype == dtype:
-        return X
-    rows = np.empty(X.shape, dtype)
-    map_chunks(lambda a, b: np.copyto(rows[a:b], X[a:b]), len(X), X.shape[1], calls_blas=False)
-    return rows
+    if X.dtype != dtype:
+        return copy_by_rows(X, dtype)
+    X = _without_longdouble(X)
+    return X if X.flags.c_contiguous else copy_by_rows(X, dtype)
+
+
+def _without_longdouble(array: np.ndarray) -> np.ndarray:
+    """Where longdouble equals float64, NumPy does not convert it, but kernels tell them apart."""
+    return array.view(np.float64) if array.dtype.char == "g" and array.itemsize == 8 else array
 
 
 def _canonical_csr(X: Any) -> Any:
