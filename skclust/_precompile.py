@@ -67,7 +67,9 @@ def jobs() -> Iterator[Job]:
             yield partial(_use, LloydKMeans(20, max_iter=3), rows)
         for rows in X[:, :4].copy(), np.asfortranarray(X[:, :4]), X[:, :8:2]:
             yield _on_every_path(_use, QuadraticRegressor(), rows, y.astype(float))
-        if n_features == 40:  # No switch leads here, since the result differs.
+        if n_features == 40:
+            yield _on_every_path(_fit_and_predict, LloydKMeans(3), np.asfortranarray(X))
+            # No switch leads here, since the result differs.
             yield _on_every_path(approximate_neighbors, np.vstack([X, X + 1]), 10)
         if n_features == 3:
             yield from _other_jobs(X)

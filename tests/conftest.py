@@ -5,6 +5,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,6 +31,14 @@ if sys.platform != "darwin":  # Accelerate raises false floating-point flags.
 
 ESTIMATORS = [name for name in skclust.__all__ if isinstance(getattr(skclust, name), type)]
 CLUSTERERS = [name for name in ESTIMATORS if is_clusterer(getattr(skclust, name)())]
+
+
+def pytest_configure(config):
+    """Share the cores among pytest-xdist's workers. Surplus BLAS threads would spin."""
+    if n_workers := getattr(config.option, "numprocesses", None):
+        share = str(max(1, joblib.cpu_count() // n_workers))
+        for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(variable, share)
 
 
 def build(name):
