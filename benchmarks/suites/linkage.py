@@ -42,6 +42,12 @@ def uneven(n_rows: int, n_features: int) -> np.ndarray:
     return gaussian(n_rows, n_features) * spreads[blobs] + centers[blobs]
 
 
+def voxels(level: float) -> np.ndarray:
+    """The cells of a 60 x 60 x 60 grid at which a wave is above a level."""
+    cells = np.argwhere(np.ones((60, 60, 60))).astype(float)
+    return cells[np.sin(cells / 4).prod(axis=1) > level]
+
+
 def ours(X: Any, metric: str = "euclidean") -> np.ndarray:
     return SingleLinkage(N_CLUSTERS, metric=metric).fit(X).distances_
 
@@ -75,6 +81,8 @@ def spanning_tree_cases() -> Iterator[Case]:
     }
     loaders["gaussian 500,000 x 3"] = partial(gaussian, 500_000, 3)
     loaders["uneven 100,000 x 2"] = partial(uneven, 100_000, 2)
+    loaders["a full 3-D grid"] = partial(voxels, -2)
+    loaders["blobs of voxels"] = partial(voxels, 0.05)
     loaders["birch2"] = lambda: datasets.battery("birch2").X
     loaders["letter"] = lambda: datasets.letter().X
     loaders["MNIST"] = lambda: datasets.mnist().X

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from skclust._core.memory import scratch
-from skclust._core.neighbors.costs import NOT_FOUND, Found, blank_lists
+from skclust._core.neighbors.costs import NOT_FOUND, ROW_SHIFT, Found, blank_lists
 from skclust._core.neighbors.index import Search
+from skclust._core.neighbors.tree_search import TreeSearch
 from skclust._core.progress import Tick
 from skclust._core.threads import map_chunks
 from skclust.linkage.edges import Edges, join_edges
@@ -32,15 +33,22 @@ from skclust.linkage.forest import (
     new_components,
     offer_candidates,
 )
+from skclust.linkage.grid import Parts
 
-LIST_LENGTH = 7  # Longer lists cost more than the searches that they save.
+# Longer lists cost more than the searches that they save. A tree's searches are the cheapest.
+LIST_LENGTH, _TREE_LIST_LENGTH = 7, 5
 
 
-def boruvka_tree(search: Search, tick: Tick) -> Edges:
-    """Return the minimum spanning tree of two or more rows, with costs for lengths."""
+def boruvka_tree(search: Search, tick: Tick, parts: Parts | None = None) -> Edges:
+    """Return the minimum spanning tree of two or more rows, with costs for lengths.
+
+    It may go on from some ``parts`` of that tree.
+    """
     n_rows = len(search.keys)
     forest = Forest(0, search.keys, *(np.empty(n_rows, kind) for kind in ("i8", "f8", "i8")))
-    early_edges, batches, state = _grow_locally(search, forest, tick)
+    early_edges, batches, state = (
+        _resume(forest, parts) if parts else _grow_locally(search, forest, tick)
+    )
     n_live, n_taken, taken = len(state.sizes), 0, _blank_edges(len(state.sizes))
 
     def list_uncertain(start: int, stop: int) -> np.ndarray:
@@ -65,10 +73,19 @@ def boruvka_tree(search: Search, tick: Tick) -> Edges:
     return join_edges([*early_edges, _first(taken, n_taken)])
 
 
+def _resume(forest: Forest, parts: Parts) -> tuple[Any, Any, Components]:
+    """Make the parts the components. Nothing is known of the edges between them."""
+    forest.components[:] = parts.labels[forest.keys >> ROW_SHIFT]
+    forest.lower_bounds[:], forest.bound_keys[:] = 0, 0
+    return [parts.edges], [], new_components(np.bincount(parts.labels))
+
+
 def _grow_locally(search: Search, forest: Forest, tick: Tick) -> tuple[Any, Any, Components]:
     """List all neighbours, and do each chunk's first rounds while its lists are in the cache."""
-    k = min(LIST_LENGTH, len(forest.keys) - 1)
-    list_neighbors = search.own_lists(k, tick, exact=False)
+    k = min(
+        _TREE_LIST_LENGTH if isinstance(search, TreeSearch) else LIST_LENGTH, len(forest.keys) - 1
+    )
+    list_neighbors = search.own_lists(k, tick)
 
     def grow(start: int, stop: int) -> tuple[np.ndarray, Edges, Candidates, np.ndarray]:
         part, size = forest.part(start, stop), stop - start

@@ -12,7 +12,6 @@ from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.neighbors.costs import (
     NOT_FOUND,
-    POSITION_MASK,
     Found,
     add_term,
     precedes,
@@ -33,7 +32,6 @@ class Scan(NamedTuple):
     keys: np.ndarray
     groups: np.ndarray
     kind: tuple  # A tuple as long as the kind's number, so that numba compiles for that kind alone.
-    is_rough: bool  # Whether the lists hold costs whose low bits are replaced by positions.
 
 
 @kernel
@@ -60,8 +58,6 @@ def search_packets(
             _scan(scan, 0, len(scan.keys), lanes, own, lists)
         else:
             n_scanned += _walk(scan, walk, lanes, own, lists)
-            if scan.is_rough:
-                _unpack(scan, lanes, lists)
         for lane in range(min(PACKET, len(queries) - first)):
             for rank in range(len(lists.costs)):
                 found.costs[first + lane, rank] = lists.costs[rank, lane]
@@ -91,8 +87,6 @@ def _walk(scan: Scan, walk: Any, lanes: np.ndarray, own: Any, lists: Found) -> i
         worst = simd.load(lists.costs, (last, 0), PACKET), simd.load(lists.keys, (last, 0), PACKET)
         costs = _box_costs(tree, node, kind, lanes)
         could_gain = precedes(costs, nodes[node, LOWEST_KEY], worst[0], worst[1])
-        if scan.is_rough:
-            could_gain = costs < _with_position(worst[0], 0)
         if not simd.mask_bits(could_gain & (own != node_groups[node])):
             continue
         if nodes[node, STOP] - nodes[node, START] > leaf_size:
@@ -147,17 +141,6 @@ def _scan(scan: Scan, start: int, stop: int, lanes: np.ndarray, own: Any, lists:
         worst = simd.load(lists.costs, (len(lists.costs) - 1, 0), PACKET)
         if not simd.mask_bits(simd.minimum(simd.minimum(a, b), simd.minimum(c, d)) <= worst):
             continue
-        if scan.is_rough:  # Each entry is one number, so minima and maxima can insert it.
-            a, b = _packed(scan, a, at, stop, own), _packed(scan, b, at + 1, stop, own)
-            c, d = _packed(scan, c, at + 2, stop, own), _packed(scan, d, at + 3, stop, own)
-            for rank in range(len(lists.costs)):
-                held = simd.load(lists.costs, (rank, 0), PACKET)
-                held, a = simd.minimum(held, a), simd.maximum(held, a)
-                held, b = simd.minimum(held, b), simd.maximum(held, b)
-                held, c = simd.minimum(held, c), simd.maximum(held, c)
-                held, d = simd.minimum(held, d), simd.maximum(held, d)
-                simd.store(lists.costs, (rank, 0), held)
-            continue
         simd.store(four, 0, a)
         simd.store(four, PACKET, b)
         simd.store(four, 2 * PACKET, c)
@@ -165,37 +148,6 @@ def _scan(scan: Scan, start: int, stop: int, lanes: np.ndarray, own: Any, lists:
         for point in range(at, min(at + 4, stop)):
             costs = simd.load(four, (point - at) * PACKET, PACKET)
             _insert(lists, costs, scan.keys[point], own != scan.groups[point])
-
-
-@subkernel
-def _with_position(costs: Any, position: int) -> Any:
-    bits = simd.reinterpret(costs, np.int64) & ~POSITION_MASK
-    return simd.reinterpret(bits | position, np.float64)
-
-
-@subkernel
-def _packed(scan: Scan, costs: Any, point: int, stop: int, own: Any) -> Any:
-    if point >= stop:
-        return simd.splat(np.inf, PACKET)
-    return simd.select(own != scan.groups[np.uint64(point)], _with_position(costs, point), np.inf)
-
-
-@subkernel
-def _unpack(scan: Scan, lanes: np.ndarray, lists: Found) -> None:
-    """Measure the points of rough lists. The last entry becomes a lower bound on all others."""
-    last, kind = len(lists.costs) - 1, len(scan.kind)
-    for rank in range(last):
-        for lane in range(PACKET):
-            point = np.float64(lists.costs[rank, lane]).view(np.uint64) & np.uint64(POSITION_MASK)
-            cost = simd.splat(0.0, 1)
-            for feature in range(len(lanes)):
-                a = simd.load(lanes, (feature, lane), 1)
-                b = simd.load(scan.points, (point, feature), 1)
-                cost = add_term(kind, cost, a, b)
-            simd.store(lists.costs, (rank, lane), round_cost(kind, cost))
-            lists.keys[rank, lane] = scan.keys[point]
-    simd.store(lists.costs, (last, 0), _with_position(simd.load(lists.costs, (last, 0), PACKET), 0))
-    simd.store(lists.keys, (last, 0), simd.splat(0, PACKET))
 
 
 @subkernel

@@ -54,7 +54,7 @@ class ScanSearch:
         """Return the order in which these queries are searched fastest."""
         return np.arange(queries.shape[0])
 
-    def own_lists(self, k: int, tick: Tick = no_tick, *, exact: bool = True) -> OwnLists:
+    def own_lists(self, k: int, tick: Tick = no_tick) -> OwnLists:
         """Find each point's neighbours among the others, and return a function to read them."""
         shape = len(self.keys), k
         lists = Found(np.full(shape, np.inf), np.full(shape, NOT_FOUND))

@@ -7,7 +7,6 @@ import numpy as np
 from skclust._core import tuning
 from skclust._core.compilation import kernel
 from skclust._core.memory import aligned_empty
-from skclust._core.metric import DIRECTIONS
 from skclust._core.neighbors.costs import (
     MIXED_GROUPS,
     NO_LIMITS,
@@ -53,17 +52,12 @@ class TreeSearch:
             return sort_into_leaves(queries.astype(np.float64, copy=False))[0]
         return np.arange(queries.shape[0])
 
-    def own_lists(self, k: int, tick: Tick = no_tick, *, exact: bool = True) -> OwnLists:
-        """Return a function that lists some points' neighbours among the others.
-
-        Unless ``exact``, near ties may be out of order, and a list's last entry is only a lower
-        bound for the points that it leaves out.
-        """
-        is_rough = not exact and tuning.rough_lists(self._kind <= DIRECTIONS)
+    def own_lists(self, k: int, tick: Tick = no_tick) -> OwnLists:
+        """Return a function that lists some points' neighbours among the others."""
         self._groups, self._node_groups[:] = self.keys, MIXED_GROUPS
 
         def search_run(start: int, stop: int, found: Found) -> None:
-            self._search(self.points[start:stop], self.keys[start:stop], NO_LIMITS, found, is_rough)
+            self._search(self.points[start:stop], self.keys[start:stop], NO_LIMITS, found)
             tick()
 
         return search_run
@@ -85,15 +79,13 @@ class TreeSearch:
         queries = source.take(rows, axis=0) if is_dense else dense_rows(source, rows)
         self._search(queries.astype(np.float64, copy=False), groups, limits, found)
 
-    def _search(
-        self, queries: np.ndarray, groups: Any, limits: Any, found: Found, is_rough: bool = False
-    ) -> int:
+    def _search(self, queries: np.ndarray, groups: Any, limits: Any, found: Found) -> int:
         n_features, k = queries.shape[1], found.keys.shape[1]
         scratch = aligned_empty((n_features + 2 * k, PACKET), np.float64)
         work = scratch[:n_features], Found(scratch[n_features:-k], scratch[-k:].view(np.int64))
         # Boxes prune less with more features, so larger nodes are quicker to scan than to enter.
         leaf_size = max(LEAF_SIZE * min(max(n_features // 2, 1), 4), 2 * k)
-        scan = Scan(self.points, self.keys, self._groups, (0,) * self._kind, is_rough)
+        scan = Scan(self.points, self.keys, self._groups, (0,) * self._kind)
         walk = self.tree and (self.tree, leaf_size, self._node_groups)
         return search_packets(scan, walk, queries, groups, limits, work, found)
 
