@@ -12,6 +12,7 @@ from skclust._core.parameters import check_integer, check_n_clusters
 from skclust._core.public import warn
 
 MAX_CLUSTERS = 100
+MOST_COUNTED = 1000  # Whatever max_clusters allows: a search costs the square of its limit.
 
 
 def check_cluster_count(n_clusters: Any, max_clusters: Any, n_samples: int) -> tuple[int, bool]:
@@ -30,6 +31,15 @@ def curve_up_to(limit: int, counts: np.ndarray, scores: Any) -> tuple[np.ndarray
     if counts[scores.argmax()] <= limit:
         return counts[counts <= limit], scores[counts <= limit]
     return np.append(counts[counts < limit], limit), np.append(scores[counts < limit], scores.max())
+
+
+def check_counted(count: int, max_clusters: int) -> None:
+    """Refuse a count that was held down by ``MOST_COUNTED``, and not by the user's limit."""
+    if count >= MOST_COUNTED and max_clusters > MOST_COUNTED:
+        raise ValueError(
+            f"n_clusters='auto' counts fewer than {MOST_COUNTED:,} clusters, and X seems to have "
+            "more. Give n_clusters as a number."
+        )
 
 
 def keep_cluster_curve(estimator: Any, counts: Any, scores: Any) -> int:

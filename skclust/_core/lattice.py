@@ -57,10 +57,12 @@ def spread(points: Points, columns: list[Column], counts: np.ndarray) -> Points:
         levels = column.levels.astype(np.min_scalar_type(len(column.values)))[owners]  # Sorts fast.
         sizes = np.bincount(levels)
         starts, widths = _intervals(column.values, sizes)
-        # Even spacing in a random order leaves no chance gaps in the column itself.
+        # Stratified noise, in a random order, leaves no chance gaps in the column itself.
         shuffled = order[rng.permutation(len(order))]
         shuffled = shuffled[np.argsort(levels[shuffled], kind="stable")]
-        places = np.arange(len(order)) + 0.5 - (sizes.cumsum() - sizes).repeat(sizes)
+        places = (
+            np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes) + rng.random(len(order))
+        )
         offsets = (starts - column.values).repeat(sizes)
         shift[shuffled] = offsets + places * (widths / sizes).repeat(sizes)
     numbers = [column.number for column in columns]
@@ -127,7 +129,7 @@ def _intervals(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
     is_coded = _is_coded(gaps / step, counts / counts.sum())
     if not is_coded:
         gaps[gaps >= _HOLE * step] = np.nan
-    shares = counts[1:] / (counts[:-1] + counts[1:])
+    shares = 1 / (1 + np.sqrt(counts[:-1] / counts[1:]))
     below, above = np.append(np.nan, gaps * (1 - shares)), np.append(gaps * shares, np.nan)
     # At an end or a hole, an interval reaches as far as on its other side.
     mirrored = np.nan_to_num(np.fmax(below, above), nan=step / 2)

@@ -52,17 +52,31 @@ def observe(
     masses = np.bincount(groups, copies if weights is None else weights)
     copies = np.bincount(groups, copies).astype(np.intp)
     points = X if len(rows) == X.shape[0] else X[rows]
-    # Evidence for a pile: enough rows to be a cluster, and the more, the more piles there are.
-    is_pile = copies >= LEAST_ROWS
-    is_piled = copies[~is_pile].sum() < LEAST_ROWS and LEAST_ROWS * np.median(copies) >= len(rows)
     columns = lattice_columns(points)
-    if is_piled and is_pile.any() and not has_runs(points, columns, copies):
-        return Observations(points, masses, copies, rows, True).take(np.flatnonzero(is_pile))
+    if are_few_piles(copies) and not has_runs(points, columns, copies):
+        piles = np.flatnonzero(copies >= LEAST_ROWS)
+        return Observations(points, masses, copies, rows, True).take(piles)
     counts = _independent_counts(points, columns, copies)
     if not columns:
         return Observations(points, masses, counts, rows, False)
     points, ones = spread(points, columns, counts), np.ones(counts.sum(), np.intp)
     return Observations(points, (masses / counts).repeat(counts), ones, rows.repeat(counts), False)
+
+
+def are_few_piles(copies: np.ndarray) -> bool:
+    """Say whether distinct rows with these copies are clusters, and not a table entered often.
+
+    Each needs enough rows for a cluster, outliers aside. The more there are, the more they need.
+    """
+    is_pile = copies >= LEAST_ROWS
+    are_heavy = is_pile.any() and LEAST_ROWS * np.median(copies) >= len(copies)
+    return bool(are_heavy and copies[~is_pile].sum() < LEAST_ROWS)
+
+
+def pile_counts(copies: np.ndarray) -> np.ndarray:
+    """Return the observations in each distinct row, where rows are never equal by chance."""
+    counts = copies // int(np.median(copies))
+    return np.where(counts >= LEAST_ROWS, counts, 1)
 
 
 def _independent_counts(points: Points, columns: list[Column], copies: np.ndarray) -> np.ndarray:
@@ -74,8 +88,7 @@ def _independent_counts(points: Points, columns: list[Column], copies: np.ndarra
     if len(columns) == (points.min(axis=0) != points.max(axis=0)).sum():
         is_sparse_lattice = LEAST_ROWS * copies.min() < len(copies)
         return copies // copies.min() if is_sparse_lattice else copies
-    counts = copies // int(np.median(copies))  # Continuous values do not repeat by chance.
-    return np.where(counts >= LEAST_ROWS, counts, 1)
+    return pile_counts(copies)
 
 
 def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:

@@ -3,60 +3,93 @@
 import numpy as np
 
 from skclust._core.compilation import kernel
-from skclust.linkage.dendrogram import Dendrogram
+from skclust.linkage.dendrogram import Dendrogram, log_spread, node_sizes
 
-# With min_cluster_size="auto", a split ranks by its height and its smaller side's size. Sizes are
-# capped at the first fraction of the mean cluster's, and avoided if below the second.
-_AMPLE_SIZE, _LEAST_SIZE = 1 / 3, 1 / 24
-_HEIGHT_POWER = 0.5
+# The rules of min_cluster_size="auto". ``python -m benchmarks.count_ablation`` varies each.
+# A merge ranks by the rows on its smaller side, times this power of its height.
+HEIGHT_POWER = 0.5
+# As fractions of the mean cluster: more rows add no rank, and fewer are the last resort.
+AMPLE_SIZE, LEAST_SIZE = 1 / 3, 1 / 24
+# Groups of this many rows come first, however uneven, if the merges between them are higher than
+# all others of such groups by this many standard deviations of the log heights.
+GROUP_ROWS, WIDE_GAP = 20, 2
 
 
-class Splits:
-    """The merges that a cut may undo: those whose sides both have ``min_size`` rows.
+class LeastSizeCuts:
+    """Cuts that undo the highest merges whose sides both have ``min_size`` rows."""
 
-    With None for that, a merge ranks by its smaller side's rows as well as by its height.
-    """
-
-    def __init__(self, dendrogram: Dendrogram, min_size: int | None, copies: np.ndarray) -> None:
-        self._heights, self._is_auto = dendrogram.heights, min_size is None
+    def __init__(self, dendrogram: Dendrogram, min_size: int, copies: np.ndarray) -> None:
+        self._heights, self._n_copies = dendrogram.heights, 0
         merges = np.arange(len(dendrogram.heights), dtype=np.int32)
-        if min_size == 1:  # The merges of copies go last, whatever their heights.
-            self._merges = np.append(copies, np.delete(merges, copies)) if len(copies) else merges
-            self._n_copies = len(copies)
-            return
-        sides = np.append(np.ones(len(merges) + 1, np.int32), dendrogram.sizes)[dendrogram.children]
-        runts, self._n_copies = np.minimum(*sides.T), 0  # The rows on each merge's smaller side.
-        self._merges = (
-            np.flatnonzero(runts >= min_size) if min_size else np.argsort(runts, kind="stable")
-        )
-        self._runts = runts[self._merges]
-
-    def __len__(self) -> int:
-        return len(self._merges)
+        if min_size > 1:
+            merges = np.flatnonzero(_smaller_sides(dendrogram) >= min_size)
+        elif len(copies):  # The merges of copies go last, whatever their heights.
+            merges, self._n_copies = np.append(copies, np.delete(merges, copies)), len(copies)
+        self._merges = merges
+        self.most_clusters = len(merges) + 1
 
     def by_count(self, n_clusters: int) -> np.ndarray:
         """Return the merges to undo for this many clusters, or for as many as there can be."""
-        first = max(len(self._merges) + 1 - n_clusters, 0)
-        if not self._is_auto or n_clusters == 1:
-            return self._merges[first:]
-        mean_size = (len(self._heights) + 1) / n_clusters
-        least = min(self._runts[first], int(_LEAST_SIZE * mean_size) + 1)
-        first = self._runts.searchsorted(np.int32(least))
-        merges, sizes = self._merges[first:], self._runts[first:].clip(0, _AMPLE_SIZE * mean_size)
-        ranks = np.argsort(sizes * self._heights[merges] ** _HEIGHT_POWER, kind="stable")
-        return merges[ranks[1 - n_clusters :]]
+        return self._merges[max(self.most_clusters - n_clusters, 0) :]
 
     def by_height(self, threshold: float) -> np.ndarray:
         """Return the merges to undo at and above a height."""
         merges = self._merges[self._n_copies :]
-        is_high = self._heights[merges] >= threshold
-        if not self._is_auto:
-            return merges[is_high]
-        # Take the most clusters for which every side has the ample size.
-        counts = np.arange(is_high.sum() + 1, 1, -1)
-        is_ample = self._runts[is_high] * counts >= _AMPLE_SIZE * (len(self._heights) + 1)
-        is_ample &= self._runts[is_high] > 1
-        return merges[is_high][np.logical_or.accumulate(is_ample)]
+        return merges[self._heights[merges] >= threshold]
+
+
+class AutoSizeCuts:
+    """Cuts that weigh a merge's height against the rows on its smaller side."""
+
+    def __init__(self, dendrogram: Dendrogram) -> None:
+        self._heights = heights = dendrogram.heights
+        self.most_clusters = len(heights) + 1
+        sides = _smaller_sides(dendrogram)
+        self._merges = np.argsort(sides, kind="stable")
+        self._sides = sides[self._merges]
+        # The merges of groups, from the highest down, and how many lie above each wide gap.
+        self._of_groups = np.flatnonzero(sides >= GROUP_ROWS)[::-1]
+        typical = heights[len(heights) // 2] if len(heights) else 0
+        tops = heights[self._of_groups]
+        below = np.maximum(np.append(tops[1:], 0), typical)
+        is_wide = tops / np.exp(WIDE_GAP * log_spread(heights)) > below
+        self._n_above = np.append(0, 1 + np.flatnonzero(is_wide))
+
+    def by_count(self, n_clusters: int) -> np.ndarray:
+        """Return the merges to undo for this many clusters."""
+        plain = self._of_groups[: self._n_above[self._n_above < n_clusters][-1]]
+        if (n_more := n_clusters - 1 - len(plain)) == 0:
+            return plain
+        mean_size = self.most_clusters / n_clusters
+        least = min(self._sides[1 - n_clusters], int(LEAST_SIZE * mean_size) + 1)
+        first = self._sides.searchsorted(np.int32(least))
+        merges, sizes = self._merges[first:], self._sides[first:].clip(0, AMPLE_SIZE * mean_size)
+        ranked = merges[np.argsort(sizes * self._heights[merges] ** HEIGHT_POWER, kind="stable")]
+        best = ranked[1 - n_clusters :]
+        return np.append(best[~np.isin(best, plain)][-n_more:], plain)
+
+    def by_height(self, threshold: float) -> np.ndarray:
+        """Return the merges from a height up that leave the most clusters of an ample size."""
+        is_high = self._heights[self._merges] >= threshold
+        sides, counts = self._sides[is_high], np.arange(is_high.sum() + 1, 1, -1)
+        is_ample = (sides * counts >= AMPLE_SIZE * self.most_clusters) & (sides > 1)
+        n_high = np.count_nonzero(self._heights[self._of_groups] >= threshold)
+        plain = self._of_groups[: self._n_above[self._n_above <= n_high][-1]]
+        return np.union1d(self._merges[is_high][np.logical_or.accumulate(is_ample)], plain)
+
+
+Cuts = LeastSizeCuts | AutoSizeCuts
+
+
+def cuts_of(dendrogram: Dendrogram, min_size: int | None, copies: np.ndarray) -> Cuts:
+    """Return the cuts for a size limit, or with None for ``"auto"``. ``copies`` are merges."""
+    if min_size is None:
+        return AutoSizeCuts(dendrogram)
+    return LeastSizeCuts(dendrogram, min_size, copies)
+
+
+def _smaller_sides(dendrogram: Dendrogram) -> np.ndarray:
+    return np.minimum(*node_sizes(dendrogram)[dendrogram.children].T)
 
 
 def cut_labels(dendrogram: Dendrogram, undone: np.ndarray, is_textbook: bool) -> np.ndarray:

@@ -14,6 +14,8 @@ from skclust.linkage.edges import Edges, sorting_order, unpack
 _DEGREE, _EDGES, _NEIGHBORS = range(3)
 _PARENT, _SIZE, _NODE = range(3)
 _AHEAD = 12  # Rows are loaded this many steps before their use.
+_MEDIAN_TO_DECILE = 1.6  # In standard deviations, for the logarithms of random gaps.
+_LEAST_SPREAD = 0.01  # On a grid, all heights are equal.
 
 
 class Dendrogram(NamedTuple):
@@ -56,6 +58,27 @@ def linkage_matrix(dendrogram: Dendrogram) -> np.ndarray:
     """Return the merges in SciPy's format."""
     a, b = dendrogram.children.T
     return np.c_[np.minimum(a, b), np.maximum(a, b), dendrogram.heights, dendrogram.sizes]
+
+
+def node_sizes(dendrogram: Dendrogram) -> np.ndarray:
+    """Return the rows under each node."""
+    return np.append(np.ones(len(dendrogram.sizes) + 1, np.int32), dendrogram.sizes)
+
+
+def proper_heights(heights: np.ndarray) -> np.ndarray:
+    """Return those of some ascending heights that have a finite logarithm, or else 1."""
+    proper = heights[heights.searchsorted(0, "right") : heights.searchsorted(np.inf)]
+    return proper if len(proper) else np.ones(1)
+
+
+def log_spread(heights: np.ndarray) -> float:
+    """Estimate the standard deviation of the log heights, which falls with the data's dimension.
+
+    It takes the lower quantiles, which the gaps between clusters do not inflate.
+    """
+    proper = proper_heights(heights)
+    low, median = np.log(proper[[len(proper) // 10, len(proper) // 2]])
+    return max((median - low) / _MEDIAN_TO_DECILE, _LEAST_SPREAD)
 
 
 @kernel

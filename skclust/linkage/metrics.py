@@ -27,13 +27,19 @@ _SYNONYMS = {
     "sqeuclidean": "sqeuclid sqe",
     "cityblock": "manhattan l1 cblock cb c",
     "chebyshev": "chebychev cheby cheb ch infinity",
-    "hamming": "matching hamm ha h",
+    "hamming": "hamm ha h",
+    "jaccard": "jacc ja j",
     "cosine": "cos",
     "correlation": "co",
     "seuclidean": "se s",
     "mahalanobis": "mahal mah",
 }
 _FULL_NAMES = {synonym: name for name, words in _SYNONYMS.items() for synonym in words.split()}
+# As in scikit-learn, these read any value but 0 as true. SciPy does so for only some of them.
+_BOOLEAN = (
+    "dice jaccard kulczynski1 matching rogerstanimoto russellrao sokalmichener sokalsneath yule"
+)
+_MOST_RADIANS = 1.5708, 6.2832  # A longitude may run from 0 to a whole turn.
 _SINGULAR = 1e-12  # An inverse keeps four digits down to this ratio of eigenvalues.
 _AGREEMENT = 1e-11  # The relative error of a height that is found between mapped rows.
 
@@ -46,7 +52,7 @@ def check_metric(metric: Any) -> Any:
         raise TypeError(f"metric must be a string or a callable, got {metric!r}.")
     name = metric.lower().removeprefix("test_")
     name = _FULL_NAMES.get(name, name)
-    if name not in (*_SYNONYMS, "haversine", "precomputed"):
+    if name not in (*_SYNONYMS, "haversine", "matching", "precomputed"):
         try:
             cdist([[1.0]], [[1.0]], name)
         except ValueError:
@@ -76,8 +82,9 @@ def fit_space(X: Points, metric: Any) -> Bunch:
         matrix = scales[:, None] * _whitening((X - space.origin) * scales)
         return Bunch(map=metric, metric="euclidean", origin=space.origin, matrix=matrix)
     if metric == "haversine":
-        _check_coordinates(X)
         return Bunch(map=metric, metric="euclidean")
+    if metric in _BOOLEAN.split():
+        return Bunch(map="boolean", metric="hamming" if metric == "matching" else metric)
     if callable(metric):
         _refuse_matrix_function(metric, X)
     return Bunch(map=None, metric=metric)
@@ -87,6 +94,8 @@ def embed(X: Points, space: Bunch) -> Points:
     """Map each row by itself. The result may share memory with ``X``."""
     if space.map is None:
         return X
+    if space.map == "boolean":
+        return (X != 0).astype(X.dtype)
     if space.map in ("cosine", "correlation"):
         return directions(_as_cosine_rows(X, space))
     if "features" in space:
@@ -96,6 +105,8 @@ def embed(X: Points, space: Bunch) -> Points:
     X = _dense(X)
     if space.map == "seuclidean":
         return (X - space.origin) * space.scales
+    if space.map == "haversine":
+        _check_coordinates(X)
 
     def map_chunk(start: int, stop: int) -> np.ndarray:
         if space.map == "mahalanobis":  # BLAS would round equal rows differently.
@@ -108,12 +119,17 @@ def embed(X: Points, space: Bunch) -> Points:
     return np.concatenate(map_chunks(map_chunk, len(X), 40 + X.shape[1] ** 2 / 2))
 
 
+def unmapped_distances(distances: np.ndarray, space: Bunch) -> np.ndarray:
+    """Turn distances between mapped rows into the metric's own. Only a chord is not its arc."""
+    return 2 * np.arcsin(np.minimum(distances / 2, 1)) if space.map == "haversine" else distances
+
+
 def remeasure(X: Points, space: Bunch, tree: Edges) -> None:
     """Measure a tree's edges in place, by the metric's own formula on the unmapped rows.
 
     A map rounds, which could move a height that equals a threshold to just under it.
     """
-    if space.map in (None, "mahalanobis"):
+    if space.map in (None, "boolean", "mahalanobis"):
         return
 
     @np.errstate(all="ignore")
@@ -161,12 +177,14 @@ def _as_cosine_rows(X: Points, space: Bunch) -> Points:
     return X - X.mean(axis=1, keepdims=True)
 
 
-def _check_coordinates(X: Points) -> None:
+def _check_coordinates(X: np.ndarray) -> None:
     wanted = "metric='haversine' needs two features, latitude and longitude in radians"
     if X.shape[1] != 2:
         raise ValueError(f"{wanted}; got {X.shape[1]}.")
-    if (largest := abs(X[:, :1]).max()) > 1.5708:
-        warn(f"{wanted}, but a latitude is {largest:.3g}. Convert degrees with np.radians.")
+    for name, column, most in zip(("latitude", "longitude"), X.T, _MOST_RADIANS):
+        if (largest := np.abs(column).max(initial=0)) > most:
+            warn(f"{wanted}, but a {name} is {largest:.3g}. Convert degrees with np.radians.")
+            return
 
 
 def _refuse_matrix_function(metric: Any, X: Points) -> None:

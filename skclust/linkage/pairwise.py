@@ -43,14 +43,20 @@ def table_neighbors(X: Points, k: int, queries: Points | None = None, *, metric:
     return result
 
 
+def equal_rows(X: Points, queries: Points) -> np.ndarray:
+    """Return the first row that equals each query, or -1."""
+    first, inverse, _ = distinct_rows(stack_rows([X, queries]))
+    rows = first[inverse[X.shape[0] :]]
+    return np.where(rows < X.shape[0], rows, -1)
+
+
 def equal_or_nearest_rows(X: Points, queries: Points, metric: Any) -> np.ndarray:
     """Return the first row that equals each query, or else the first that is nearest.
 
     Under some metrics, such as "yule", a different row can be as near as an equal one.
     """
-    first, inverse, _ = distinct_rows(stack_rows([X, queries]))
-    rows = first[inverse[X.shape[0] :]]
-    if len(new := np.flatnonzero(rows >= X.shape[0])):
+    rows = equal_rows(X, queries)
+    if len(new := np.flatnonzero(rows < 0)):
         rows[new] = table_neighbors(X, 1, queries[new], metric=metric).indices[:, 0]
     return rows
 

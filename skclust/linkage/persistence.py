@@ -11,25 +11,20 @@ from typing import Any
 import numpy as np
 
 from skclust._core.compilation import kernel
-from skclust.linkage.dendrogram import Dendrogram
+from skclust.linkage.dendrogram import Dendrogram, log_spread, node_sizes, proper_heights
 
 # Persistence is in units of the spread of a cluster's log heights, which falls with its dimension.
 # In noise along a line, a cluster of m rows stays under _NOISE + _CHANCE / sqrt(m). The first term
 # fades fast in more dimensions, where paths lead round chance gaps.
 _NOISE, _CHANCE, _LINE_SPREAD = 0.4, 7.2, 1.2
 _PRIOR_ROWS = 10  # A cluster's spread is shrunk towards the overall one, with this weight.
-_LEAST_SPREAD = 0.01  # On a grid, all heights are equal.
 
 
 def score_cuts(dendrogram: Dendrogram, cuts: list[np.ndarray]) -> list[float]:
     """Score cuts into 1, 2, 3, ... clusters. Each is an array of the merges that it undoes."""
     heights, children, n_rows = dendrogram.heights, dendrogram.children, len(dendrogram.sizes) + 1
-    if not len(usual := heights[(heights > 0) & (heights < np.inf)]):
-        usual = np.ones(1)
-    levels = np.log(heights.clip(usual[0], np.finfo(float).max))
-    # The lower quantiles give a standard deviation that the gaps between clusters do not inflate.
-    prior = max(np.log(usual[len(usual) // 2] / usual[len(usual) // 10]) / 1.6, _LEAST_SPREAD) ** 2
-    all_sizes = np.append(np.ones(n_rows, np.int32), dendrogram.sizes)
+    levels = np.log(heights.clip(proper_heights(heights)[0], np.finfo(float).max))
+    prior, all_sizes = log_spread(heights) ** 2, node_sizes(dendrogram)
     sums, starts = np.zeros((len(all_sizes), 3)), np.zeros(len(all_sizes), np.int32)
     _describe_nodes(children, all_sizes, levels, sums, starts)
 

@@ -5,12 +5,10 @@ has a divergence in place of the first.
 """
 
 import math
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from skclust._core import tuning
 from skclust._core import vectors as simd
@@ -54,18 +52,7 @@ def ratio_formula(metric: Any, *tables: Points) -> int | None:
     if metric == "jensenshannon":
         are_counts = all(X.min() >= 0 and X.sum(axis=1).all() for X in tables)
         return _JENSEN_SHANNON if are_counts else None
-    values = (X.data if sparse.issparse(X) else X for X in tables)
-    if metric == "braycurtis" or _reads_truth(metric) or all((v == (v != 0)).all() for v in values):
-        return _FORMULAS[metric]
-    return None
-
-
-@cache
-def _reads_truth(metric: str) -> bool:
-    """Say whether SciPy takes any nonzero value as true. That varies with metric and release."""
-    probe = np.array([[2.0, 0, -3, 0, 5, 1, 0], [7, 4, 0, 0, 5, 0, 0]])
-    a, b = probe[:1], probe[1:]
-    return bool(cdist(a, b, metric) == cdist(a != 0, b != 0, metric))
+    return _FORMULAS[metric]
 
 
 def ratio_rows(formula: int, *tables: Points) -> tuple[list[Rows], Ratio]:

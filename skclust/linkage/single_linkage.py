@@ -20,16 +20,23 @@ from skclust._core.cluster_count import (
     keep_cluster_curve,
 )
 from skclust._core.estimator import Estimator, refuse_dask
-from skclust._core.neighbors import NeighborIndex, nearest_neighbors
+from skclust._core.neighbors import NeighborIndex, Neighbors, closeness, nearest_neighbors
 from skclust._core.parameters import check_n_clusters, check_number, check_verbose
 from skclust._core.progress import Tick, progress
 from skclust._core.public import public, warn
 from skclust._core.validation import Points, check_points
-from skclust.linkage.cuts import Splits, cut_labels
+from skclust.linkage.count import score_counts
+from skclust.linkage.cuts import cut_labels, cuts_of
 from skclust.linkage.dendrogram import Dendrogram, build_dendrogram, linkage_matrix
-from skclust.linkage.metrics import check_metric, embed, fit_space, has_cost, remeasure
-from skclust.linkage.pairwise import equal_or_nearest_rows, table_neighbors
-from skclust.linkage.persistence import score_cuts
+from skclust.linkage.metrics import (
+    check_metric,
+    embed,
+    fit_space,
+    has_cost,
+    remeasure,
+    unmapped_distances,
+)
+from skclust.linkage.pairwise import equal_or_nearest_rows, equal_rows, table_neighbors
 from skclust.linkage.precomputed import nearest_columns, precomputed_tree
 from skclust.linkage.spanning import Spanned, spanning_tree
 
@@ -47,20 +54,23 @@ class SingleLinkage(ClusterMixin, Estimator):
     ----------
     n_clusters : int, "auto" or None, default=2
         The number of clusters. It must be None if `distance_threshold` is given. "auto" takes
-        the count whose clusters stand out best from noise, which may be 1.
+        the count whose clusters stand out best from chance gaps, which may be 1. It reads a
+        rounded, counted or 0/1 value as an interval.
     max_clusters : int, default=100
-        The largest count that "auto" tries.
+        The largest count that "auto" may choose. It warns if it gets there, and counts no more
+        than 1,000.
     distance_threshold : float, default=None
         Merges at or above this distance are cut.
     metric : str or callable, default="euclidean"
         "manhattan", "haversine" (latitude and longitude in radians), "precomputed", or anything
         that :func:`scipy.spatial.distance.cdist` takes, such as a function of two rows.
-        "seuclidean" and "mahalanobis" keep the spread of the training rows. A precomputed
-        sparse matrix is a graph, in which pairs with no stored entry are infinitely far apart.
+        "seuclidean" and "mahalanobis" keep the spread of the training rows. Boolean metrics, such
+        as "dice" and "matching", read any value but 0 as true. A precomputed sparse matrix is a
+        graph, in which pairs with no stored entry are infinitely far apart.
     min_cluster_size : int, float or "auto", default=1
         A split counts only if both sides have this many rows, or this fraction of the rows.
-        Outliers then stay in the cluster that they link to. "auto" prefers splits whose sides
-        have a third of the mean cluster's rows, and takes smaller ones across wide gaps.
+        Outliers then stay in the cluster that they link to. "auto" first parts groups of 20
+        rows or more that lie far apart, and then prefers splits that are both high and even.
     verbose : int or bool, default=0
         Whether to show a progress bar.
 
@@ -171,7 +181,7 @@ class SingleLinkage(ClusterMixin, Estimator):
                 count, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, n_rows)
             self._space = fit_space(X, metric)
             with progress(verbose, "SingleLinkage", "steps") as tick:
-                tree, self._index, self._indexed_rows = self._span(X, tick)
+                tree, self._index, self._indexed_rows, self._indexed_copies = self._span(X, tick)
             dendrogram = build_dendrogram(tree, callable(metric) or metric in _LOW_CHILD_FIRST)
             self._copy_merges = np.empty(0, np.intp)
             if self._indexed_rows is not None and self._index is None:  # Heights may not be 0.
@@ -181,10 +191,11 @@ class SingleLinkage(ClusterMixin, Estimator):
             self.children_, self.distances_ = dendrogram.children, dendrogram.heights
             self.n_connected_components_ = 1 + int(np.isinf(self.distances_).sum())
             if is_auto:
-                splits = Splits(dendrogram, size, self._copy_merges)
-                cuts = [splits.by_count(k) for k in range(1, 1 + min(count, 1 + len(splits)))]
-                scores = score_cuts(dendrogram, cuts)
-                count = keep_cluster_curve(self, range(1, 1 + len(cuts)), scores)
+                with progress(verbose, "Counting clusters", "steps") as tick:
+                    curve = score_counts(
+                        dendrogram, self._rows, self._space.metric, size, count, tick
+                    )
+                    count = keep_cluster_curve(self, *curve)
             self.labels_, self.n_clusters_ = self._cut(count, threshold)
         return self
 
@@ -212,6 +223,8 @@ class SingleLinkage(ClusterMixin, Estimator):
     def predict(self, X: Any) -> Any:
         """Return the label of each row's nearest training row; of several, the first.
 
+        For the training rows that is `labels_`, unless the cut had to part identical rows.
+
         Parameters
         ----------
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
@@ -226,10 +239,32 @@ class SingleLinkage(ClusterMixin, Estimator):
 
     @available_if(lambda self: self.metric != "precomputed")
     @public
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return ``lambda_{k+1} - Ncut`` on a neighbour graph of the training rows and `X`.
+    def score_samples(self, X: Any) -> Any:
+        """Return minus each row's mean distance to its five nearest training rows.
 
-        Higher is better, and no labels are needed. Precomputed distances have no score.
+        A low score flags a row that fits no cluster. A row that equals a training row leaves out
+        one copy of it, so that old and new rows can be compared. Precomputed distances have no
+        such score.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            Lazy if `X` is.
+        """
+        return self._map_rows(X, SingleLinkage._score_rows, np.float64)
+
+    @available_if(lambda self: self.metric != "precomputed")
+    @public
+    def score(self, X: Any, y: Any = None) -> float:
+        """Score the clusters on a neighbour graph of the training rows and `X`. Higher is better.
+
+        It is the score of :meth:`NormalizedCut.score`, under this model's metric, and rewards
+        clusters that few edges leave. It needs no labels. Precomputed distances have no score.
 
         Parameters
         ----------
@@ -258,14 +293,14 @@ class SingleLinkage(ClusterMixin, Estimator):
     def __getstate__(self) -> dict[str, Any]:
         # The index only speeds predictions up, and its layout may change between releases.
         state = super().__getstate__()
-        return {key: state[key] for key in state if key not in ("_index", "_indexed_rows")}
+        return {key: state[key] for key in state if not key.startswith("_index")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_space" in state:
             metric = self._space.metric
             self._index = NeighborIndex(self._rows, metric) if has_cost(metric) else None
-            self._indexed_rows = None
+            self._indexed_rows = self._indexed_copies = None
 
     def _upgrade_format_1(self) -> None:
         self.max_clusters = MAX_CLUSTERS
@@ -301,8 +336,8 @@ class SingleLinkage(ClusterMixin, Estimator):
 
     def _cut(self, n_clusters: Any, threshold: float | None) -> tuple[np.ndarray, int]:
         size, dendrogram = self._min_cluster_size, Dendrogram(**self._dendrogram)
-        splits = Splits(dendrogram, size, self._copy_merges)
-        undone = splits.by_count(n_clusters) if threshold is None else splits.by_height(threshold)
+        cuts = cuts_of(dendrogram, size, self._copy_merges)
+        undone = cuts.by_count(n_clusters) if threshold is None else cuts.by_height(threshold)
         count = len(undone) + 1
         if threshold is None and count < n_clusters:
             message = f"allows only {count} of the n_clusters={n_clusters} asked for."
@@ -323,6 +358,23 @@ class SingleLinkage(ClusterMixin, Estimator):
         if self._rows is None:
             return self.labels_[nearest_columns(X)]
         return self._label(embed(X, self._space))
+
+    def _score_rows(self, X: Points) -> np.ndarray:
+        queries, index = embed(X, self._space), self._index
+
+        def search_index(k: int) -> Neighbors:
+            distances, indices = index.query(k, queries)
+            return Neighbors(unmapped_distances(distances, self._space), indices)
+
+        def search_table(k: int) -> Neighbors:
+            found = table_neighbors(self._rows, k, queries, metric=self._space.metric)
+            # Under "russellrao", a row is not at 0 from its copy.
+            found.distances[equal_rows(self._rows, queries) >= 0, 0] = 0
+            return found
+
+        if index is None:
+            return closeness(search_table, self.n_leaves_)
+        return closeness(search_index, index.rows.shape[0], self._indexed_copies)
 
     def _label(self, embedded: Points) -> np.ndarray:
         if self._index is None:

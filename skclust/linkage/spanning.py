@@ -8,7 +8,7 @@ from scipy import sparse
 from skclust._core import tuning
 from skclust._core.compilation import kernel
 from skclust._core.distinct import distinct_rows
-from skclust._core.metric import COSTS, MISMATCHES, RELATIVE, SQUARES, to_distances
+from skclust._core.metric import COSTS, MAGNITUDES, MISMATCHES, RELATIVE, SQUARES, to_distances
 from skclust._core.neighbors import NeighborIndex
 from skclust._core.neighbors.costs import pair_cost
 from skclust._core.progress import Tick
@@ -17,6 +17,7 @@ from skclust._core.tables import dense_rows
 from skclust._core.validation import Points
 from skclust.linkage.boruvka import LIST_LENGTH, boruvka_tree
 from skclust.linkage.edges import Edges, join_edges, make_edges, rows_of
+from skclust.linkage.grid import Parts, join_adjacent_cells
 from skclust.linkage.metrics import has_cost
 from skclust.linkage.pairwise import self_distances
 from skclust.linkage.prim import prim_on_costs, prim_on_metric
@@ -30,6 +31,7 @@ class Spanned(NamedTuple):
     edges: Edges
     neighbors: NeighborIndex | None  # If the metric has a cost.
     distinct: np.ndarray | None = None  # The rows that were spanned, if copies were left out.
+    copies: np.ndarray | None = None  # How often each of those occurs.
 
 
 def spanning_tree(X: Points, metric: Any, tick: Tick) -> Spanned:
@@ -39,7 +41,7 @@ def spanning_tree(X: Points, metric: Any, tick: Tick) -> Spanned:
     first, inverse, counts = distinct_rows(X)
     if len(first) == X.shape[0]:
         return _span(X, metric, tick)
-    edges, index, _ = _span(X[first], metric, tick)
+    edges, index, *_ = _span(X[first], metric, tick)
     lengths = np.zeros(len(first))
     if not has_cost(metric):
         lengths[counts > 1] = self_distances(X[first[counts > 1]], metric)
@@ -48,7 +50,7 @@ def spanning_tree(X: Points, metric: Any, tick: Tick) -> Spanned:
         make_edges(lengths[inverse[copies]], first[inverse[copies]], copies),
         make_edges(edges.lengths, *(first[rows] for rows in rows_of(edges.pairs))),
     ]
-    return Spanned(join_edges(parts), index, first)
+    return Spanned(join_edges(parts), index, first, counts)
 
 
 def _suits_prim(X: Points) -> bool:
@@ -73,12 +75,21 @@ def _span(X: Points, metric: Any, tick: Tick) -> Spanned:
         edges = prim_on_costs(dense_rows(X, slice(None)), kind)
     elif n_features == 1 and kind not in (MISMATCHES, RELATIVE) and tuning.spanning_by_sort():
         edges = _chain(dense_rows(X, slice(None)).ravel(), kind)
+    elif (parts := _grid_parts(X, kind)) and not parts.labels.any():
+        edges = parts.edges
     else:
-        edges = boruvka_tree(search := index.search(LIST_LENGTH), tick)
+        edges = boruvka_tree(search := index.search(LIST_LENGTH), tick, parts)
         if sparse.issparse(search.points):  # An inverted index rounds unlike the metric's formula.
             _measure(kernel_rows(search.points), *rows_of(edges.pairs), kind, edges.lengths)
     to_distances(edges.lengths, metric, n_features)
     return Spanned(edges, index)
+
+
+def _grid_parts(X: Points, kind: int) -> Parts | None:
+    is_narrow = isinstance(X, np.ndarray) and X.shape[1] <= tuning.MAX_TREE_FEATURES
+    if is_narrow and kind in (SQUARES, MAGNITUDES) and tuning.spanning_by_grid():
+        return join_adjacent_cells(X.astype(np.float64, copy=False), kind)
+    return None
 
 
 @np.errstate(under="ignore")

@@ -137,8 +137,8 @@ def test_far_more_groups_than_the_limit_warn(spread):
 
 def test_a_huge_limit_costs_nothing_and_a_huge_count_is_refused(monkeypatch):
     assert count(blobs(7, 2)[0], max_clusters=10**9) == 7
-    monkeypatch.setattr("skclust.kmeans.count.search.MOST_CLUSTERS", 5)
-    with pytest.raises(ValueError, match="counts up to 5 clusters"):
+    monkeypatch.setattr("skclust._core.cluster_count.MOST_COUNTED", 5)
+    with pytest.raises(ValueError, match="fewer than 5 clusters"):
         count(blobs(7, 2)[0], max_clusters=10**9)
 
 

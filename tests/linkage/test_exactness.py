@@ -36,7 +36,7 @@ def heights(X, metric="euclidean"):
 
 
 def assert_scipy_heights(X, metric, layout=np.asarray):
-    expected = hierarchy.single(pdist(X, metric))[:, 2]
+    expected = hierarchy.single(pdist(X != 0 if metric in BOOLEAN_METRICS else X, metric))[:, 2]
     assert_allclose(heights(layout(X), metric), expected, rtol=1e-7, atol=1e-14)
 
 
@@ -134,8 +134,6 @@ def test_large_grid_with_half_its_rows_copies():
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_counts_that_stay_sparse(metric, layout):
     X = np.random.default_rng(0).poisson(0.4, (60, 25)) + np.eye(25)[np.arange(60) % 25]
-    if metric == "dice":
-        X /= X.max()  # SciPy's formula goes negative above 1.
     assert_scipy_heights(X, metric, layout)
 
 

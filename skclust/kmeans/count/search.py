@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.cluster_count import curve_up_to
+from skclust._core.cluster_count import MOST_COUNTED, check_counted, curve_up_to
 from skclust._core.distances import squared_distances
 from skclust._core.observations import LEAST_ROWS, Observations, observe
 from skclust._core.progress import Tick
@@ -19,7 +19,6 @@ from skclust.kmeans.seeding.greedy import greedy_seeds
 from skclust.kmeans.seeding.starts import draw_coreset
 from skclust.kmeans.statistics import origin_of, sum_clusters
 
-MOST_CLUSTERS = 1000  # The search holds a table of distances that grows with the square of this.
 RULES = Rules()
 
 _SPARE_PIECES = 1.5  # Pieces for each cluster allowed, so that no piece holds two clusters.
@@ -40,7 +39,7 @@ class Count(NamedTuple):
 
 def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, tick: Tick) -> Count:
     """Score the counts up to a limit. If a higher one is best, the limit takes its score."""
-    most = min(max_clusters, MOST_CLUSTERS)
+    most = min(max_clusters, MOST_COUNTED)
     n_pieces = max(math.ceil(_SPARE_PIECES * most), _LEAST_PIECES)
     sample = draw_coreset(blocks, most, _LEAST_SAMPLE + _SAMPLE_PER_PIECE * n_pieces, rng).whole
     assert sample is not None and sample.weights is not None
@@ -61,11 +60,7 @@ def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, ti
         kept = np.flatnonzero(~is_outlier[pieces])
         seen, pieces = seen.take(kept), np.unique(pieces[kept], return_inverse=True)[1]
     merges = _polish(seen, merge_pieces(seen, centers, pieces, RULES), tick)
-    if min(merges.best, max_clusters) > MOST_CLUSTERS:
-        raise ValueError(
-            f"n_clusters='auto' counts up to {MOST_CLUSTERS:,} clusters, and X seems to have more. "
-            "Give n_clusters as a number."
-        )
+    check_counted(merges.best, max_clusters)
     counts = np.append(1, np.arange(2, len(merges.scores) + 1) + len(outliers))
     counts, scores = curve_up_to(max_clusters, counts, merges.scores)
     unspread = Block(sample.X[seen.rows], seen.masses)
