@@ -11,11 +11,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.mixture import GaussianMixture
 
+from benchmarks import datasets
 from benchmarks.case import Case, Quality
-from benchmarks.suites._kmeans_data import Job, shapes
+from benchmarks.suites._kmeans_data import Job, blob_job, job, shapes
 from skclust import LloydKMeans, SoftKMeans
 
 ITERATIONS = 10
+WIDE_FLOAT32: dict[str, Callable[[], Job]] = {
+    "MNIST, k=10": lambda: job(datasets.mnist(np.float32).X, 10),
+    "MNIST, k=100": lambda: job(datasets.mnist(np.float32).X, 100),
+    "blobs 50k x 768, k=100": partial(blob_job, 50_000, 768, 100, np.float32),
+    "blobs 20k x 1536, k=30": partial(blob_job, 20_000, 1536, 30, np.float32),
+}
 
 
 class Problem(NamedTuple):
@@ -26,10 +33,10 @@ class Problem(NamedTuple):
 
 def problem(load: Callable[[], Job]) -> Problem:
     """Take a temperature at which the starting centres share their borders."""
-    job = load()
-    hard = LloydKMeans(job.k, init=job.start, max_iter=ITERATIONS).fit(job.X).cluster_centers_
+    X, start = load()
+    hard = LloydKMeans(len(start), init=start, max_iter=ITERATIONS).fit(X).cluster_centers_
     gaps = euclidean_distances(hard, squared=True)
-    return Problem(job, gaps[gaps > 0].min() / 6, [])
+    return Problem(Job(X, start), gaps[gaps > 0].min() / 6, [])
 
 
 def ours(problem: Problem) -> np.ndarray:
@@ -63,9 +70,11 @@ def gap_to_textbook(problem: Problem, centers: np.ndarray) -> float:
 
 
 def cases() -> Iterator[Case]:
-    for name, load, quick in shapes("float64"):
+    inputs = [("float64", *shape) for shape in shapes("float64")]
+    inputs += [("float32", name, load, False) for name, load in WIDE_FLOAT32.items()]
+    for dtype, name, load, quick in inputs:
         yield Case(
-            "Soft k-means, float64",
+            f"Soft k-means, {dtype}",
             name,
             partial(problem, load),
             ours,

@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 from scipy.stats import entropy
 from sklearn.datasets import make_blobs
 
@@ -64,4 +64,22 @@ for T, ax in zip((6, 4, 1.5, 0.001), axes):
     plot.clusters(X, memberships, centers=model.cluster_centers_, ax=ax).set_title(f"T = {T}")
     ax.label_outer()
     ax.get_legend().set(loc="upper left", bbox_to_anchor=(1, 1), visible=ax is axes[-1])
+
+print("\n# The automatic temperature, where the true one is 2")
+rng, line = np.random.default_rng(0), np.linspace(-5, 5, 200)
+_, axes = plt.subplots(
+    1, 3, figsize=(10, 2.6), sharey=True, layout="constrained", num="softmax_posterior"
+)
+for mean, ax in zip((1, 1.5, 3), axes):
+    rows = rng.normal([-mean, mean], size=(20_000, 2)).reshape(-1, 1)
+    fitted = SoftKMeans(2, init=[[-1], [1]]).fit(rows)
+    print(f"means at -{mean} and {mean}: temperature_ = {fitted.temperature_:.1f}")
+    ax.hist(rows, 60, density=True, color="0.88", label="rows")
+    ax.plot(
+        line, fitted.predict_proba(line[:, None])[:, 1], color=plot.COLORS[0], lw=3, label="fitted"
+    )
+    ax.plot(line, expit(2 * mean * line), "k--", lw=1, label="true")
+    ax.set(xlim=(-5, 5), xlabel="x", title=f"{2 * mean:g} standard deviations apart")
+axes[0].set_ylabel("P(right cluster)")
+axes[0].legend()
 plt.show()

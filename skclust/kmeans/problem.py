@@ -42,11 +42,12 @@ class Problem:
             self.blocks = blocks.converted(partial(_convert, self._scale, spherical))
         if spherical:
             unit_weight = self.blocks.total_weight()
+            self._has_direction = unit_weight > 0
             self.zero_weight = max(0.0, blocks.total_weight() - unit_weight / self._scale)
 
     def check_direction(self) -> None:
         """Refuse data that gives the cosine nothing to fit."""
-        if self.spherical and self.blocks.total_weight() == 0:
+        if self.spherical and not self._has_direction:
             raise ValueError("metric='cosine' needs a row that is not all zero and has weight.")
 
     def objective(self, value: float) -> float:

@@ -32,10 +32,11 @@ class LloydKMeans(UnconstrainedKMeans):
     Parameters
     ----------
     n_clusters : int or "auto", default=8
-        The number of clusters. "auto" finds the most that valleys in the density keep apart,
-        which may be 1, and makes one start of its own.
+        The number of clusters. "auto" takes the most that valleys in the density keep apart, which
+        may be 1, and makes its own start. It reads a rounded, counted or 0/1 value as an interval,
+        and only the ratios of ``sample_weight`` matter to it.
     max_clusters : int, default=100
-        The most clusters that "auto" may find. Reaching it warns.
+        The largest count that "auto" may choose, with a warning. It counts no more than 1,000.
     init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
         Greedy k-means++; distinct rows drawn by weight; the means of a random partition; centres
         of shape (n_clusters, n_features); or ``init(X, n_clusters, random_state)``, which returns
@@ -47,8 +48,8 @@ class LloydKMeans(UnconstrainedKMeans):
         The most iterations in one run.
     tol : float, default=1e-4
         A run stops when the centres' summed squared shift is at most ``tol`` times the features'
-        mean variance. With 0 it runs until no assignment changes. From k-means++, streamed
-        data also stops once a pass lowers the inertia by less than the fraction ``tol``.
+        mean variance. With 0 it runs until no row changes cluster. On data that is read in blocks,
+        a run from k-means++ also stops once the inertia falls by less than the fraction ``tol``.
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: centres have unit length and distances are ``1 - cos``.
         An all-zero row is at distance 1 from everything and moves no centre.
@@ -57,9 +58,9 @@ class LloydKMeans(UnconstrainedKMeans):
         lowers the inertia. It usually beats many restarts, in far less time. On one feature it
         gives the global optimum, whatever the start, with the centres in ascending order.
     max_samples : int, float, "auto" or None, default=None
-        Fit the centres on a weighted sample of this many rows, or this fraction of them, that
-        keeps small, remote clusters. ``labels_`` and ``inertia_`` still cover every row. "auto"
-        takes ``8,192 + 256 k`` rows, and from k-means++ at most ``1e7 / k^2`` iterations.
+        Fit the centres on a sample of this many rows, or this fraction of them, that misses no
+        remote group. ``labels_`` and ``inertia_`` still cover every row. "auto" takes
+        ``8,192 + 256 * n_clusters`` rows, and cuts the iterations short for very many clusters.
     keep_history : bool, default=False
         Whether to keep ``history_``.
     verbose : int or bool, default=0
@@ -78,8 +79,8 @@ class LloydKMeans(UnconstrainedKMeans):
     n_clusters_ : int
         Their number.
     cluster_counts_, cluster_count_scores_ : ndarray of shape (n_counts,)
-        The counts that "auto" tried, and their scores. A cluster adds up to 1 if a valley parts
-        it from its nearest neighbour, and otherwise takes up to 1 away.
+        With ``n_clusters="auto"``, the counts tried and their scores. Higher is better: a cluster
+        that a valley parts from its neighbours adds to the score, and any other takes from it.
     labels_ : ndarray of shape (n_samples,)
         Each training row's nearest centre. After a Dask fit it is lazy, and is not pickled.
     inertia_ : float
@@ -89,8 +90,9 @@ class LloydKMeans(UnconstrainedKMeans):
     converged_ : bool
         False if ``max_iter`` came first.
     history_ : list of Bunch
-        ``centers``, ``labels`` and ``inertia`` at the start and after each iteration. A random
-        partition is its own first labels. Streamed data has None for labels.
+        ``centers``, ``labels`` and ``inertia`` at the start and after each iteration. With
+        "random-partition", the first labels are that partition. For data that is read in blocks,
+        they are None.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -102,8 +104,8 @@ class LloydKMeans(UnconstrainedKMeans):
 
     References
     ----------
-    The search in low precision, the spare seeds, the moves of ``refine`` and the score of
-    ``n_clusters="auto"`` are our own.
+    The search in low precision, the extra seeds of k-means++, the moves of ``refine`` and the score
+    of ``n_clusters="auto"`` are our own.
 
     .. [1] S. Lloyd, "Least squares quantization in PCM", IEEE Trans. Inf. Theory 28(2), 1982.
     .. [2] D. Arthur and S. Vassilvitskii, "k-means++: the advantages of careful seeding",
@@ -170,7 +172,8 @@ class LloydKMeans(UnconstrainedKMeans):
             Dask collections and large memory maps are read a block at a time.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Weight 2 equals the row twice, except that an empty cluster takes a whole row.
+            Counts or survey weights. Weight 2 equals the row twice, except that an empty cluster
+            takes a whole row.
 
         Returns
         -------
@@ -216,7 +219,8 @@ class LloydKMeans(UnconstrainedKMeans):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of ``X``. The arguments are those of :meth:`fit`.
 
-        It always rises with ``n_clusters``: choose that by ``metrics.silhouette_scorer``.
+        It favours more clusters, so give a search over ``n_clusters`` a scorer, such as
+        :func:`skclust.metrics.silhouette_scorer`.
         """
         self._check_fitted()
         centers = self._centers().astype(np.float64)

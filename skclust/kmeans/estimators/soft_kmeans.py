@@ -19,7 +19,7 @@ from skclust._core.public import warn
 from skclust._core.validation import Points
 from skclust.kmeans.assign import nearest_centers
 from skclust.kmeans.estimators.base import Init, Metric, Seed
-from skclust.kmeans.estimators.unconstrained import FitPlan, UnconstrainedKMeans
+from skclust.kmeans.estimators.unconstrained import FitPlan, UnconstrainedKMeans, cluster_weights
 from skclust.kmeans.lloyd import Clustering, Descent, Settings, lloyd
 from skclust.kmeans.partition import error_at
 from skclust.kmeans.problem import Problem
@@ -34,21 +34,23 @@ from skclust.kmeans.stream.sample import Reservoir, calibrated, offer, open_rese
 class SoftKMeans(UnconstrainedKMeans):
     """k-means in which each row belongs to every centre in part.
 
-    It minimises the free energy ``sum_p w_p (sum_k S_pk |x_p - mu_k|^2 - T H(S_p))``, where ``H``
-    is the entropy. The best responsibilities are ``S_p = softmax(-|x_p - mu_k|^2 / T)``. A fit
-    never holds them all at once.
+    It fits a mixture of round Gaussians of equal weight and variance ``T / 2``, by EM. A row's
+    responsibilities, the probabilities of its clusters, are ``softmax(-|x - centres|^2 / T)``.
+    Where clusters differ in size or shape, ``sklearn.mixture.GaussianMixture`` fits better.
 
     Parameters
     ----------
     n_clusters : int or "auto", default=8
-        The number of clusters. "auto" finds the most that valleys in the density keep apart,
-        which may be 1, and makes one start of its own.
+        The number of clusters. "auto" takes the most that valleys in the density keep apart, which
+        may be 1, and makes its own start. It reads a rounded, counted or 0/1 value as an interval,
+        and only the ratios of ``sample_weight`` matter to it.
     max_clusters : int, default=100
-        The most clusters that "auto" may find. Reaching it warns.
+        The largest count that "auto" may choose, with a warning. It counts no more than 1,000.
     temperature : float or "auto", default="auto"
         ``T``, in squared data units. 0 runs Lloyd's algorithm, and a high one merges centres.
-        "auto" runs Lloyd's algorithm first, then softens its result as far as keeps the centres
-        apart; ``n_iter_`` and ``history_`` then describe the soft run.
+        "auto" starts from the result of Lloyd's algorithm, and sets ``T`` to twice the variance
+        along the lines between neighbouring centres, which it takes to be at least two standard
+        deviations apart. ``n_iter_`` and ``history_`` then describe the soft run.
     init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
         The start, as in :class:`LloydKMeans`.
     n_init : int or "auto", default="auto"
@@ -57,10 +59,13 @@ class SoftKMeans(UnconstrainedKMeans):
         The most iterations in one run.
     tol : float, default=1e-4
         A run stops when the centres' summed squared shift is at most ``tol`` times the features'
-        mean variance.
+        mean variance. With the automatic temperature, it stops when the mean log-likelihood has
+        about ``tol`` left to gain.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", centres have unit length, ``1 - cos`` replaces the squared distance, and the
+        mixture is of von Mises-Fisher distributions. All centres share an all-zero row equally.
     max_samples : int, float, "auto" or None, default=None
-        Fit the centres on a weighted sample of this many rows, or this fraction of them, that
-        keeps small, remote clusters. ``labels_`` and ``inertia_`` still cover every row.
+        The size of a sample to fit the centres on, as in :class:`LloydKMeans`.
     keep_history : bool, default=False
         Whether to keep ``history_``.
     verbose : int or bool, default=0
@@ -75,16 +80,17 @@ class SoftKMeans(UnconstrainedKMeans):
     n_clusters_ : int
         Their number.
     cluster_counts_, cluster_count_scores_ : ndarray of shape (n_counts,)
-        The counts that "auto" tried, and their scores. A cluster adds up to 1 if a valley parts
-        it from its nearest neighbour, and otherwise takes up to 1 away.
+        With ``n_clusters="auto"``, the counts tried and their scores. Higher is better: a cluster
+        that a valley parts from its neighbours adds to the score, and any other takes from it.
     labels_ : ndarray of shape (n_samples,)
         Each training row's nearest centre. After a Dask fit it is lazy, and is not pickled.
     temperature_ : float
         The temperature used.
     free_energy_ : float
-        The objective.
+        What EM minimises: the weighted sum over the rows of their expected squared distance, less
+        ``T`` times the entropy of their responsibilities.
     inertia_ : float
-        The weighted sum of squared distances to the nearest centre.
+        The weighted sum of squared distances, or of cosine distances, to the nearest centre.
     n_iter_ : int
         The iterations of the best run.
     converged_ : bool
@@ -108,6 +114,8 @@ class SoftKMeans(UnconstrainedKMeans):
 
     .. [1] K. Rose, E. Gurewitz and G. Fox, "Statistical mechanics and phase transitions in
        clustering", Physical Review Letters 65(8), 1990.
+    .. [2] A. Banerjee, I. Dhillon, J. Ghosh and S. Sra, "Clustering on the unit hypersphere using
+       von Mises-Fisher distributions", JMLR 6, 2005.
 
     Examples
     --------
@@ -161,7 +169,8 @@ class SoftKMeans(UnconstrainedKMeans):
             Dask collections and large memory maps are read a block at a time.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Weight 2 equals the row twice, except that an empty cluster takes a whole row.
+            Counts or survey weights. Weight 2 equals the row twice, except that an empty cluster
+            takes a whole row.
 
         Returns
         -------
@@ -299,7 +308,8 @@ class SoftKMeans(UnconstrainedKMeans):
             start, best = best_run(plan.starts, partial(lloyd, blocks, settings=plan.settings))
         descent, temperature = best.descent, given
         if temperature is None:
-            hard = best.centers.astype(np.float64), best.inertia / blocks.total_weight()
+            mean_cost = best.inertia / cluster_weights(blocks, best).sum()
+            hard = best.centers.astype(np.float64), mean_cost
             descent, temperature = tempered_descent(blocks, *hard, problem.n_features, settings)
         if plan.is_sampled or not given:
             best = em.conclude_softly(problem.blocks, descent, temperature, problem.spherical)

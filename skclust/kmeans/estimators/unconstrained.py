@@ -115,7 +115,7 @@ class UnconstrainedKMeans(BaseKMeans):
             size = self._check_sample_size(problem.blocks.n_rows, n_clusters)
             start, result = fit_on_sample(problem.blocks, n_clusters, size, settings, rng, fit)
         self._keep(X, problem, result)
-        self._cluster_weights = problem.weights(_cluster_weights(problem.blocks, result))
+        self._cluster_weights = problem.weights(cluster_weights(problem.blocks, result))
         self._stream = None
         if self.keep_history:
             self.history_ = self._history(problem, start, result)
@@ -245,7 +245,7 @@ def _check_stream_count(n_clusters: int) -> int:
     return n_clusters
 
 
-def _cluster_weights(blocks: Blocks, result: Clustering) -> np.ndarray:
+def cluster_weights(blocks: Blocks, result: Clustering) -> np.ndarray:
     """Return each cluster's weight, or equal weights if no iteration ran."""
     statistics, count = result.descent.statistics, len(result.centers)
     return statistics.weights if statistics else np.full(count, blocks.total_weight() / count)
