@@ -36,6 +36,13 @@ CLOUDS: dict[str, Callable[[Rng, Shape], np.ndarray]] = {
 }
 
 
+def _survey(rng: Rng) -> np.ndarray:
+    """Return independent answers: an occupation's code, a price plan and an age."""
+    jobs = rng.choice(6, 4000, p=[0.04, 0.2, 0.05, 0.33, 0.3, 0.08])
+    X = np.c_[jobs, rng.choice([0, 3.3, 3.9, 4.6], 4000), rng.normal(size=4000)]
+    return X / X.std(axis=0)
+
+
 def groups(rng: Rng, centers: np.ndarray, sizes: object, spread: float = 1) -> np.ndarray:
     """Return a Gaussian round each centre."""
     means = np.repeat(np.asarray(centers, float), sizes, axis=0)
@@ -60,10 +67,6 @@ def _prototypes(rng: Rng, n_features: int) -> np.ndarray:
     return 1.0 * (prototypes.repeat(300, axis=0) ^ (rng.random((900, n_features)) < 0.03))
 
 
-def _jittered(rng: Rng, X: np.ndarray, times: int, jitter: float) -> np.ndarray:
-    return groups(rng, X, times, jitter)
-
-
 def _blobs(rng: Rng, *args: int, **options: float) -> np.ndarray:
     return make_blobs(*args, **options, random_state=int(rng.integers(2**31)))[0]
 
@@ -84,6 +87,7 @@ TABLES: dict[str, tuple[Callable[[Rng], np.ndarray], tuple[int, ...]]] = {
         lambda r: np.c_[r.integers(2, size=(3000, 2)), _one_hot(r, 3000, 3)],
         (1, 3),
     ),
+    "a survey": (_survey, (1,)),
     "one rounded column": (_half_rounded, (1,)),
     "a cloud 10 times": (lambda r: r.normal(size=(300, 2)).repeat(10, axis=0), (1,)),
     "a resampled cloud": (lambda r: r.choice(r.normal(size=(1000, 2)), 1000), (1,)),
@@ -100,10 +104,11 @@ TABLES: dict[str, tuple[Callable[[Rng], np.ndarray], tuple[int, ...]]] = {
     "25 piles": (lambda r: r.normal(0, 100, (25, 3)).repeat(200, axis=0), (25,)),
     "11 uneven piles": (lambda r: r.normal(size=(11, 2)).repeat(r.integers(20, 500, 11), 0), (11,)),
     "3 piles on a line": (lambda r: np.repeat([[0.0], [10], [37]], 30, axis=0), (3,)),
+    "3 corners": (lambda r: THREE.repeat(r.integers(30, 40, 3), axis=0) * 1.0, (3,)),
     "one-hot piles": (lambda r: _one_hot(r, 500, 5), (5,)),
     "blobs 10 times": (lambda r: groups(r, THREE, 50).repeat(10, axis=0), (3,)),
-    "blobs twice, 1e-6 apart": (lambda r: _jittered(r, groups(r, TWO, 200), 2, 1e-6), (2,)),
-    "blobs 3 times, 1e-3 apart": (lambda r: _jittered(r, groups(r, TWO, 200), 3, 1e-3), (2,)),
+    "blobs twice, 1e-6 apart": (lambda r: groups(r, groups(r, TWO, 200), 2, 1e-6), (2,)),
+    "blobs 3 times, 1e-3 apart": (lambda r: groups(r, groups(r, TWO, 200), 3, 1e-3), (2,)),
     "30 blobs of 10": (lambda r: _blobs(r, 300, 50, centers=30, cluster_std=2), (30,)),
     "3 blobs of 15": (lambda r: _blobs(r, 45, 20, centers=3), (3,)),
     "64 blobs of 20": (lambda r: groups(r, _grid(8), 20), (64,)),

@@ -11,10 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skclust._core.distances import squared_distances
 from skclust._core.distinct import distinct_rows
 from skclust._core.lattice import Column, has_runs, lattice_columns, spread
-from skclust._core.neighbors import nearest_neighbors
+from skclust._core.neighbors import NeighborIndex
 from skclust._core.tables import drop_unused_columns
 from skclust._core.validation import Points
 
@@ -94,25 +93,23 @@ def _independent_counts(points: Points, columns: list[Column], copies: np.ndarra
 def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row of each group of copies and near-copies, and each row's group."""
     first, groups, _ = distinct_rows(X)
-    points = X if len(first) == X.shape[0] else X[first]
-    if not (radius := _near_copy_radius(points)):
+    if len(first) < 3:
         return first, groups
-    distances, indices = nearest_neighbors(points, min(_MOST_NEAR_COPIES, len(first) - 1))
+    index = NeighborIndex(X if len(first) == X.shape[0] else X[first])
+    n_neighbors = min(_MOST_NEAR_COPIES, len(first) - 1)
+    probes = index.rows[np.random.default_rng(0).integers(len(first), size=_PROBES)]
+    if not (radius := _near_copy_radius(index.query(n_neighbors + 1, probes).distances[:, 1:])):
+        return first, groups
+    distances, indices = index.query(n_neighbors)
     sources, ranks = np.nonzero(distances <= radius)
     edges = np.ones(len(sources)), (sources, indices[sources, ranks])
     parts = connected_components(sparse.csr_array(edges, (len(first),) * 2), directed=False)[1]
     return first[np.unique(parts, return_index=True)[1]], parts[groups]
 
 
-def _near_copy_radius(points: Points) -> float:
-    """Return a distance inside the wide gap that follows most rows' nearest neighbours, or 0."""
-    if (n_points := points.shape[0]) < 3:
-        return 0.0
-    probes = points[np.random.default_rng(0).integers(n_points, size=_PROBES)]
-    squares = squared_distances(points, probes).T.astype(np.float64, order="C")
-    last = min(_MOST_NEAR_COPIES, n_points - 1)
-    nearest = np.sqrt(np.sort(np.partition(squares, last)[:, : last + 1])[:, 1:])
-    powers = np.where(np.arange(2, last + 1) < LEAST_ROWS, 1, 2)
+def _near_copy_radius(nearest: np.ndarray) -> float:
+    """Return a distance inside the wide gap that most of some neighbour lists have, or 0."""
+    powers = np.where(2 + np.arange(nearest.shape[1] - 1) < LEAST_ROWS, 1, 2)
     is_gap = nearest[:, 1:] > NEAR_COPY_GAP**powers * nearest[:, :-1]
     has_gap = is_gap.any(axis=1)
     if 2 * has_gap.sum() < _PROBES:

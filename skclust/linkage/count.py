@@ -15,7 +15,7 @@ from skclust._core.observations import LEAST_ROWS, are_few_piles, observe, pile_
 from skclust._core.progress import Tick
 from skclust._core.validation import Points
 from skclust.linkage.cuts import cut_labels, cuts_of
-from skclust.linkage.dendrogram import Dendrogram, build_dendrogram
+from skclust.linkage.dendrogram import Dendrogram, build_dendrogram, smaller_sides
 from skclust.linkage.edges import join_edges, make_edges
 from skclust.linkage.metrics import has_cost
 from skclust.linkage.persistence import score_cuts
@@ -31,27 +31,54 @@ def score_counts(
     tick: Tick,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the counts up to ``most``, and their scores."""
-    n_rows = len(dendrogram.heights) + 1
-    if has_cost(metric) and COSTS[metric] <= LARGEST:  # Near values are near under these alone.
-        seen = observe(X)
-        copies, are_clusters = seen.counts, seen.are_clusters
-        if seen.points is not X and not are_clusters:
-            points = seen.points[np.arange(len(copies)).repeat(copies)]
-            dendrogram = build_dendrogram(spanning_tree(points, metric, tick).edges, True)
-    else:
-        groups = cut_labels(dendrogram, np.flatnonzero(dendrogram.heights), False)
-        copies = np.bincount(groups)
-        if not (are_clusters := are_few_piles(copies)) and len(copies) < n_rows:
-            dendrogram = _with_copies(dendrogram, groups, pile_counts(copies))
-    if are_clusters:
-        counts = 1 + np.arange(max(np.count_nonzero(copies >= (min_size or LEAST_ROWS)), 1))
+    observed = _observed_dendrogram(dendrogram, X, metric, tick)
+    if isinstance(observed, np.ndarray):
+        counts = 1 + np.arange(int(np.count_nonzero(observed >= (min_size or 1))) or 1)
         return curve_up_to(most, counts, counts)
-    size = min_size and math.ceil(min_size * (len(dendrogram.heights) + 1) / n_rows)
-    cuts = cuts_of(dendrogram, size, np.empty(0, np.intp))
-    counts = 1 + np.arange(min(most, MOST_COUNTED, cuts.most_clusters))
-    scores = np.array(score_cuts(dendrogram, [cuts.by_count(count) for count in counts]))
-    check_counted(counts[scores.argmax()], most)
-    return counts, scores
+    rows_each = (len(dendrogram.heights) + 1) / (len(observed.heights) + 1)
+    cuts = _list_cuts(observed, min_size and math.ceil(min_size / rows_each), most)
+    scores = np.array(score_cuts(observed, cuts))
+    if min_size and observed is not dendrogram:
+        # Outliers take clusters too, and the two dendrograms need not have the same outliers. So
+        # a cut of the rows takes the score of the best that has as many other clusters.
+        scored = _count_proper(observed, cuts, LEAST_ROWS)
+        wanted = _count_proper(
+            dendrogram, _list_cuts(dendrogram, min_size, most), LEAST_ROWS * rows_each
+        )
+        scores = np.where(wanted[:, None] == scored, scores, scores.min()).max(axis=1)
+    check_counted(1 + int(scores.argmax()), most)
+    return 1 + np.arange(len(scores)), scores
+
+
+def _observed_dendrogram(
+    dendrogram: Dendrogram, X: Points | None, metric: Any, tick: Tick
+) -> Dendrogram | np.ndarray:
+    """Return the dendrogram to score or, if the rows are a few piles, the size of each."""
+    if has_cost(metric) and COSTS[metric] <= LARGEST:  # Only these read a value as a place.
+        seen = observe(X)
+        if seen.are_clusters:
+            return seen.counts
+        if seen.points is X:
+            return dendrogram
+        points = seen.points[np.arange(len(seen.counts)).repeat(seen.counts)]
+        return build_dendrogram(spanning_tree(points, metric, tick).edges, True)
+    groups = cut_labels(dendrogram, np.flatnonzero(dendrogram.heights), False)
+    copies = np.bincount(groups)
+    if are_few_piles(copies):
+        return copies[copies >= LEAST_ROWS]
+    return _with_copies(dendrogram, groups, pile_counts(copies)) if copies.max() > 1 else dendrogram
+
+
+def _list_cuts(dendrogram: Dendrogram, min_size: int | None, most: int) -> list[np.ndarray]:
+    """Return the merges to undo for 1, 2, 3, ... clusters."""
+    cuts = cuts_of(dendrogram, min_size, np.empty(0, np.intp))
+    return [cuts.by_count(1 + n) for n in range(min(most, MOST_COUNTED, cuts.most_clusters))]
+
+
+def _count_proper(dendrogram: Dendrogram, cuts: list[np.ndarray], least: float) -> np.ndarray:
+    """Return how many of each cut's merges have the ``least`` rows on both sides."""
+    is_proper = smaller_sides(dendrogram) >= least
+    return np.array([np.count_nonzero(is_proper[undone]) for undone in cuts])
 
 
 def _with_copies(dendrogram: Dendrogram, groups: np.ndarray, counts: np.ndarray) -> Dendrogram:

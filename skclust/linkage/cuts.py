@@ -3,7 +3,7 @@
 import numpy as np
 
 from skclust._core.compilation import kernel
-from skclust.linkage.dendrogram import Dendrogram, log_spread, node_sizes
+from skclust.linkage.dendrogram import Dendrogram, log_spread, smaller_sides
 
 # The rules of min_cluster_size="auto". ``python -m benchmarks.count_ablation`` varies each.
 # A merge ranks by the rows on its smaller side, times this power of its height.
@@ -20,9 +20,9 @@ class LeastSizeCuts:
 
     def __init__(self, dendrogram: Dendrogram, min_size: int, copies: np.ndarray) -> None:
         self._heights, self._n_copies = dendrogram.heights, 0
-        merges = np.arange(len(dendrogram.heights), dtype=np.int32)
+        merges: np.ndarray = np.arange(len(dendrogram.heights), dtype=np.int32)
         if min_size > 1:
-            merges = np.flatnonzero(_smaller_sides(dendrogram) >= min_size)
+            merges = np.flatnonzero(smaller_sides(dendrogram) >= min_size)
         elif len(copies):  # The merges of copies go last, whatever their heights.
             merges, self._n_copies = np.append(copies, np.delete(merges, copies)), len(copies)
         self._merges = merges
@@ -44,7 +44,7 @@ class AutoSizeCuts:
     def __init__(self, dendrogram: Dendrogram) -> None:
         self._heights = heights = dendrogram.heights
         self.most_clusters = len(heights) + 1
-        sides = _smaller_sides(dendrogram)
+        sides = smaller_sides(dendrogram)
         self._merges = np.argsort(sides, kind="stable")
         self._sides = sides[self._merges]
         # The merges of groups, from the highest down, and how many lie above each wide gap.
@@ -86,10 +86,6 @@ def cuts_of(dendrogram: Dendrogram, min_size: int | None, copies: np.ndarray) ->
     if min_size is None:
         return AutoSizeCuts(dendrogram)
     return LeastSizeCuts(dendrogram, min_size, copies)
-
-
-def _smaller_sides(dendrogram: Dendrogram) -> np.ndarray:
-    return np.minimum(*node_sizes(dendrogram)[dendrogram.children].T)
 
 
 def cut_labels(dendrogram: Dendrogram, undone: np.ndarray, is_textbook: bool) -> np.ndarray:

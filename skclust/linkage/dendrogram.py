@@ -65,6 +65,11 @@ def node_sizes(dendrogram: Dendrogram) -> np.ndarray:
     return np.append(np.ones(len(dendrogram.sizes) + 1, np.int32), dendrogram.sizes)
 
 
+def smaller_sides(dendrogram: Dendrogram) -> np.ndarray:
+    """Return the rows on the smaller side of each merge."""
+    return np.minimum(*node_sizes(dendrogram)[dendrogram.children].T)
+
+
 def proper_heights(heights: np.ndarray) -> np.ndarray:
     """Return those of some ascending heights that have a finite logarithm, or else 1."""
     proper = heights[heights.searchsorted(0, "right") : heights.searchsorted(np.inf)]

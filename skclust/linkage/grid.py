@@ -30,7 +30,7 @@ class Parts(NamedTuple):
 
 
 def join_adjacent_cells(X: np.ndarray, kind: int) -> Parts | None:
-    """Return the tree's edges between adjacent cells, or None unless the rows mostly fill a grid."""
+    """Return the tree's edges between adjacent cells, or None unless the rows fill a grid."""
     if (grid := _find_cells(X)) is None:
         return None
     (cells, strides), rows = grid, np.arange(len(X))

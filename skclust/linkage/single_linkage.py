@@ -360,21 +360,17 @@ class SingleLinkage(ClusterMixin, Estimator):
         return self._label(embed(X, self._space))
 
     def _score_rows(self, X: Points) -> np.ndarray:
-        queries, index = embed(X, self._space), self._index
+        n_points = self.n_leaves_ if self._index is None else self._index.rows.shape[0]
+        copies = None if self._index is None else self._indexed_copies
+        return closeness(partial(self._search, embed(X, self._space)), n_points, copies)
 
-        def search_index(k: int) -> Neighbors:
-            distances, indices = index.query(k, queries)
+    def _search(self, embedded: Points, k: int) -> Neighbors:
+        if self._index is not None:
+            distances, indices = self._index.query(k, embedded)
             return Neighbors(unmapped_distances(distances, self._space), indices)
-
-        def search_table(k: int) -> Neighbors:
-            found = table_neighbors(self._rows, k, queries, metric=self._space.metric)
-            # Under "russellrao", a row is not at 0 from its copy.
-            found.distances[equal_rows(self._rows, queries) >= 0, 0] = 0
-            return found
-
-        if index is None:
-            return closeness(search_table, self.n_leaves_)
-        return closeness(search_index, index.rows.shape[0], self._indexed_copies)
+        found = table_neighbors(self._rows, k, embedded, metric=self._space.metric)
+        found.distances[equal_rows(self._rows, embedded) >= 0, 0] = 0  # Even under "russellrao".
+        return found
 
     def _label(self, embedded: Points) -> np.ndarray:
         if self._index is None:

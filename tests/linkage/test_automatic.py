@@ -146,3 +146,11 @@ def test_a_constant_column_changes_no_score(kind):
         for rows in (X, np.c_[X, np.ones(400)])
     ]
     assert_array_equal(fits[0].cluster_count_scores_, fits[1].cluster_count_scores_)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_outliers_that_take_clusters_hide_no_rounded_group(seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[groups(rng, [[0, 0], [30, 0]], 1000, 3), rng.uniform(-60, 90, (30, 2))].round()
+    labels = SingleLinkage("auto").fit_predict(X)[:2000]
+    assert adjusted_rand_score(np.arange(2000) // 1000, labels) > 0.98

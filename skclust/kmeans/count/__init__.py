@@ -4,14 +4,6 @@
 ``valley`` tests the borders between them on the way. The score is our own.
 """
 
-from typing import Any
-
 from skclust.kmeans.count.search import Count, choose_count
 
 __all__ = ["Count", "choose_count"]
-
-
-def score_counts(*args: Any) -> dict[int, Any]:
-    """Return ``choose_count`` as a table. To go, once the estimators call that."""
-    counts, scores, centers = choose_count(*args)
-    return {count: (score, centers) for count, score in zip(counts.tolist(), scores)}
