@@ -40,13 +40,18 @@ class Observations(NamedTuple):
 
 
 def observe(
-    X: Points, weights: np.ndarray | None = None, copies: np.ndarray | None = None
+    X: Points,
+    weights: np.ndarray | None = None,
+    copies: np.ndarray | None = None,
+    *,
+    least_cluster: int = LEAST_ROWS,
 ) -> Observations:
     """Join copies and near-copies, and spread lattice columns. The rows' order does not matter.
 
     A row may stand for several ``copies``, whose total weight it then has. Weights are positive.
+    ``least_cluster`` is the fewest distinct rows that the caller can take for a cluster.
     """
-    rows, groups = _group_near_copies(X)
+    rows, groups = _group_near_copies(X, least_cluster)
     copies = np.ones(X.shape[0]) if copies is None else copies
     masses = np.bincount(groups, copies if weights is None else weights)
     copies = np.bincount(groups, copies).astype(np.intp)
@@ -90,7 +95,7 @@ def _independent_counts(points: Points, columns: list[Column], copies: np.ndarra
     return pile_counts(copies)
 
 
-def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:
+def _group_near_copies(X: Points, least_cluster: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row of each group of copies and near-copies, and each row's group."""
     first, groups, _ = distinct_rows(X)
     if len(first) < 3:
@@ -98,7 +103,8 @@ def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:
     index = NeighborIndex(X if len(first) == X.shape[0] else X[first])
     n_neighbors = min(_MOST_NEAR_COPIES, len(first) - 1)
     probes = index.rows[np.random.default_rng(0).integers(len(first), size=_PROBES)]
-    if not (radius := _near_copy_radius(index.query(n_neighbors + 1, probes).distances[:, 1:])):
+    nearest = index.query(n_neighbors + 1, probes).distances[:, 1:]
+    if not (radius := _near_copy_radius(nearest, least_cluster)):
         return first, groups
     distances, indices = index.query(n_neighbors)
     sources, ranks = np.nonzero(distances <= radius)
@@ -107,9 +113,9 @@ def _group_near_copies(X: Points) -> tuple[np.ndarray, np.ndarray]:
     return first[np.unique(parts, return_index=True)[1]], parts[groups]
 
 
-def _near_copy_radius(nearest: np.ndarray) -> float:
+def _near_copy_radius(nearest: np.ndarray, least_cluster: int) -> float:
     """Return a distance inside the wide gap that most of some neighbour lists have, or 0."""
-    powers = np.where(2 + np.arange(nearest.shape[1] - 1) < LEAST_ROWS, 1, 2)
+    powers = np.where(2 + np.arange(nearest.shape[1] - 1) < least_cluster, 1, 2)
     is_gap = nearest[:, 1:] > NEAR_COPY_GAP**powers * nearest[:, :-1]
     has_gap = is_gap.any(axis=1)
     if 2 * has_gap.sum() < _PROBES:

@@ -38,14 +38,11 @@ def score_counts(
     rows_each = (len(dendrogram.heights) + 1) / (len(observed.heights) + 1)
     cuts = _list_cuts(observed, min_size and math.ceil(min_size / rows_each), most)
     scores = np.array(score_cuts(observed, cuts))
-    if min_size and observed is not dendrogram:
-        # Outliers take clusters too, and the two dendrograms need not have the same outliers. So
-        # a cut of the rows takes the score of the best that has as many other clusters.
-        scored = _count_proper(observed, cuts, LEAST_ROWS)
-        wanted = _count_proper(
-            dendrogram, _list_cuts(dendrogram, min_size, most), LEAST_ROWS * rows_each
-        )
-        scores = np.where(wanted[:, None] == scored, scores, scores.min()).max(axis=1)
+    if min_size and rows_each == 1 and observed is not dendrogram:
+        # Outliers take clusters too, and spreading changes which rows are outliers. So a cut of
+        # the rows themselves takes the score of the cut that splits off about as many rows.
+        wanted = _rows_split_off(dendrogram, _list_cuts(dendrogram, min_size, most))
+        scores = scores[np.abs(wanted[:, None] - _rows_split_off(observed, cuts)).argmin(axis=1)]
     check_counted(1 + int(scores.argmax()), most)
     return 1 + np.arange(len(scores)), scores
 
@@ -75,10 +72,9 @@ def _list_cuts(dendrogram: Dendrogram, min_size: int | None, most: int) -> list[
     return [cuts.by_count(1 + n) for n in range(min(most, MOST_COUNTED, cuts.most_clusters))]
 
 
-def _count_proper(dendrogram: Dendrogram, cuts: list[np.ndarray], least: float) -> np.ndarray:
-    """Return how many of each cut's merges have the ``least`` rows on both sides."""
-    is_proper = smaller_sides(dendrogram) >= least
-    return np.array([np.count_nonzero(is_proper[undone]) for undone in cuts])
+def _rows_split_off(dendrogram: Dendrogram, cuts: list[np.ndarray]) -> np.ndarray:
+    sides = smaller_sides(dendrogram)
+    return np.array([sides[undone].sum() for undone in cuts])
 
 
 def _with_copies(dendrogram: Dendrogram, groups: np.ndarray, counts: np.ndarray) -> Dendrogram:
