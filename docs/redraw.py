@@ -33,6 +33,7 @@ PAGES = {
     "everyday": EXAMPLES / "everyday.md",
     "quickstart": EXAMPLES / "README.md",
     "wine_maps": DOCS / "metrics-and-plots.md",
+    "sorted_stream": DOCS / "large-data.md",
     "shapes": DOCS / "choosing.md",
 }
 OUTPUT_BLOCK = re.compile(r"^```text\n(# [^\n]+)\n.*?^```$", re.MULTILINE | re.DOTALL)

@@ -27,6 +27,8 @@ from skclust import (
 from skclust._core import threads
 from skclust._core.blocks import check_blocks
 
+pytestmark = pytest.mark.slow
+
 X, CLASSES = make_blobs(6000, 5, centers=4, cluster_std=2.5, random_state=0)
 Y, WEIGHTS = X[:, 0] * X[:, 1] + CLASSES, np.arange(6000) % 3
 STREAMING = {

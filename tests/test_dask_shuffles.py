@@ -31,7 +31,7 @@ REORDERINGS = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True, params=["threads", "cluster"])
+@pytest.fixture(scope="module", autouse=True, params=["threads", pytest.param("cluster", marks=pytest.mark.slow)])
 def scheduler(request):
     """Threads shuffle on disk, and a cluster from worker to worker."""
     with ExitStack() as stack:

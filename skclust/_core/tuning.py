@@ -148,12 +148,6 @@ def tree_building(n_rows: int, n_queries: int) -> bool:
 
 
 @switch(True, False)
-def rough_lists(is_euclidean: bool) -> bool:
-    """Say whether Boruvka's lists may round their costs. Many ties then mean more searches."""
-    return is_euclidean
-
-
-@switch(True, False)
 def query_sorting(n_queries: int) -> bool:
     """Say whether to bring near queries together before they are searched."""
     return n_queries > 16

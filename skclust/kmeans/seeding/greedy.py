@@ -19,8 +19,9 @@ from skclust.kmeans.seeding.candidates import TRIALS, candidate_table, measure_c
 from skclust.kmeans.seeding.coreset import Sample
 from skclust.kmeans.ward import merge_cheapest
 
-_SPARE_SEEDS = 1 / 2
-_SCOUTS = 4
+# benchmarks/seeding.py shows what these two are worth.
+_SPARE_SEEDS = 1 / 2  # For each cluster.
+_SCOUTS = 4  # The last spare seeds, which look for small groups. See ``_gain``.
 _BLOCK = 4 * DOUBLE_LANES  # Rows whose chances are added up together.
 _TIE = 1e-6  # Position breaks ties, so that float32's rounding does not decide them.
 _VALUES_PER_CALL = 1 << 27  # Ctrl-C is heard between calls of the kernel.
@@ -56,10 +57,8 @@ def greedy_seeds(
     """Choose up to ``n_seeds`` seeds. The last ``n_scouts`` look for groups that have none."""
     X, n_rows, unit = sample.source, len(sample.rows), sample.weights.max()
     work = np.zeros((2 + TRIALS, round_up(n_rows, _BLOCK)))
-    work[0, :n_rows], work[1, :n_rows] = (
-        sample.weights / unit,
-        1,
-    )  # The first seed is drawn by weight.
+    weights, closest = work[0, :n_rows], work[1, :n_rows]
+    weights[:], closest[:] = sample.weights / unit, 1  # The first seed is drawn by weight alone.
     borrowed, chances = (sample.weights - sample.own_weights) / unit, rng.random((n_seeds, TRIALS))
     seeds, labels = np.empty(n_seeds, np.intp), np.zeros(work.shape[1], np.int32)
     arguments = kernel_rows(X), sample.rows, borrowed, chances, n_seeds - n_scouts
@@ -70,7 +69,7 @@ def greedy_seeds(
         count = _add_seeds(*arguments, first, min(first + step, n_seeds), *state)
         if count < first + step:
             break
-    return Seeds(seeds[:count], labels[:n_rows], float(work[0] @ work[1]) * unit)
+    return Seeds(seeds[:count], labels[:n_rows], float((weights * closest).sum()) * unit)
 
 
 @kernel
@@ -112,9 +111,8 @@ def _add_seeds(
             offer = simd.load(distances, (best, at), DOUBLE_LANES)
             is_nearer = offer < before * (1 - _TIE)
             simd.store(closest, at, simd.select(is_nearer, offer, before))
-            simd.store(
-                labels, at, simd.select(is_nearer, seed, simd.load(labels, at, DOUBLE_LANES))
-            )
+            old_labels = simd.load(labels, at, DOUBLE_LANES)
+            simd.store(labels, at, simd.select(is_nearer, seed, old_labels))
     return stop
 
 

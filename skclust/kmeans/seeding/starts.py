@@ -53,7 +53,7 @@ def draw_starts(
     rng: np.random.Generator,
     settings: Settings,
 ) -> Iterator[Start]:
-    """Yield independent starts. A stream is read twice for them all."""
+    """Yield independent starts. They share one sample of a stream."""
     if method == "random-partition":
         for seed in rng.integers(2**63, size=n_starts).tolist():
             yield Start(_partition_means(blocks, n_clusters, seed), seed)
