@@ -93,25 +93,27 @@ def _add_rows(
     sums: np.ndarray,
 ) -> None:
     side, (temperature, sharpness, trusted) = _side_of(X), limits
-    costs, masses, row_norms = buffer[0], buffer[1], simd.local_array(_MAX_SIDE, np.float64)
+    costs, factors = buffer[0], buffer[1]
+    row_norms, scales = (
+        simd.local_array(_MAX_SIDE, np.float64),
+        simd.local_array(_MAX_SIDE, np.float64),
+    )
     for first in range(start, stop, side):
         _multiply_rows(X, first, stop, zeros, terms, rows, row_norms, lines)
         for at in range(0, side, TILE):
             tile = X, first + at, stop, simd.load(row_norms, at, TILE), lines[:, at:]
             least = _expand(*tile, centers, norms, temperature, trusted, costs)
-            factors, row_weights = masses[:, at:], tile_weights(weights, first + at, stop)
-            partition = soften_tile(costs, least, sharpness, factors)
+            partition = soften_tile(costs, least, sharpness, factors[:, at:])
+            row_weights = tile_weights(weights, first + at, stop)
             if logs_only:
                 sums[-1, -1] += sum_logs(partition, row_weights)
                 continue
-            scale = row_weights / partition
-            spread = tile_spread(costs, factors, partners, squared_gaps)
-            sums[-1, -1] += simd.sum_lanes(spread * scale)
-            for cluster in range(len(masses)):
-                simd.store(masses, (cluster, at), simd.load(masses, (cluster, at), TILE) * scale)
+            simd.store(scales, at, row_weights / partition)
+            spread = tile_spread(costs, factors[:, at:], partners, squared_gaps)
+            sums[-1, -1] += simd.sum_lanes(spread * simd.load(scales, at, TILE))
         if logs_only:
             continue
-        if _scale_masses(masses, lines, peaks, sums) <= most_listed:
+        if _scale_masses(factors, simd.load(scales, 0, side), lines, peaks, sums) <= most_listed:
             _add_listed(rows, lines, peaks, lists, sums)
         else:
             _add_all(rows, lines, peaks, sums)
@@ -207,20 +209,23 @@ def _expand(
     costs: np.ndarray,
 ) -> Any:
     """Write a tile's costs, and return each row's least."""
-    precision = np.finfo(X.dtype)
-    ceiling, least = simd.splat(np.inf, TILE), simd.splat(np.inf, TILE)
+    precision, largest = np.finfo(X.dtype), 0.0
+    smallest = precision.tiny / precision.eps  # Smaller costs are lost to underflow.
+    least, lowest = simd.splat(np.inf, TILE), simd.splat(np.inf, TILE)
     for cluster in range(len(centers)):
-        product = simd.convert(simd.load(products, (cluster, 0), TILE), np.float64)
+        both, largest = row_norms + norms[cluster], max(largest, norms[cluster])
+        cost = simd.convert(simd.load(products, (cluster, 0), TILE), np.float64) + both
+        simd.store(costs, (cluster, 0), cost)
+        least = simd.minimum(least, cost)
+        lowest = simd.minimum(lowest, simd.multiply_add(both, -trusted, cost))
+    rough = _MAX_ROUNDING * temperature / precision.eps  # Larger norms round by too much.
+    if not simd.count_true((lowest < smallest) | (row_norms + largest > rough)):
+        return least
+    ceiling, least = least + _CONTENDING * temperature, simd.splat(np.inf, TILE)
+    for cluster in range(len(centers)):
         both = row_norms + norms[cluster]
-        simd.store(costs, (cluster, 0), product + both)
-        ceiling = simd.minimum(ceiling, product + both * (1 + trusted))
-    ceiling += _CONTENDING * temperature
-    for cluster in range(len(centers)):
-        cost, both = simd.load(costs, (cluster, 0), TILE), row_norms + norms[cluster]
-        floor = cost - both * trusted
-        is_rough = both * precision.eps > _MAX_ROUNDING * temperature
-        is_lost = floor < precision.tiny / precision.eps  # To cancellation or underflow.
-        doubtful = simd.mask_bits(is_lost | (is_rough & (floor < ceiling)))
+        floor = simd.multiply_add(both, -trusted, simd.load(costs, (cluster, 0), TILE))
+        doubtful = simd.mask_bits((floor < smallest) | ((both > rough) & (floor < ceiling)))
         while doubtful:
             lane = simd.lowest_bit(doubtful)
             costs[cluster, lane] = squared_distance(
@@ -233,17 +238,21 @@ def _expand(
 
 @subkernel
 def _scale_masses(
-    masses: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray
+    factors: np.ndarray, scales: Any, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray
 ) -> int:
     """Write each cluster's masses over its peak so far, and add its weight.
 
     Masses that would round away beside the peak become zero. Return the number of the others.
     """
     side, n_pairs = _side_of(lines), 0
-    for cluster in range(len(masses)):
-        line = simd.load(masses, (cluster, 0), side)
-        peak = peaks[cluster] = max(peaks[cluster], simd.max_lanes(line))
+    for cluster in range(len(factors)):
+        line, peak = simd.load(factors, (cluster, 0), side) * scales, peaks[cluster]
+        if simd.count_true(line > peak):
+            peak = peaks[cluster] = simd.max_lanes(line)
         counts = line > peak * np.finfo(lines.dtype).eps
+        if not simd.count_true(counts):
+            simd.store(lines, (cluster, 0), simd.splat(lines.dtype.type(0), side))
+            continue
         scaled = simd.convert(simd.select(counts, line / peak, 0), lines.dtype)
         simd.store(lines, (cluster, 0), scaled)
         sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))

@@ -88,18 +88,21 @@ def _renumbered(
     First, though, a cluster that has changed takes the number of a ``given`` centre, if each is
     the other's nearest.
     """
-    count, used = len(centers), earlier != FREE
-    old, new, weights = earlier[used], found.owners[used], (older + 1e-9 * found.weights)[used]
-    has_moved = old != new
-    balances = np.bincount(old, np.where(has_moved, -weights, weights))
-    if balances.min() >= 0 and (given is None or not has_moved.any()):
+    has_moved, weights = earlier != found.owners, older + 1e-9 * found.weights
+    count, sources, targets = len(centers), earlier[has_moved], found.owners[has_moved]
+    stayed = np.bincount(earlier + 1, weights * ~has_moved, count + 1)[1:]
+    left = np.bincount(sources, weights[has_moved], count)[sources]
+    # The numbers stand if what moved is outweighed at its source, or else at its target.
+    if (left <= np.maximum(stayed[sources], stayed[targets] if given is None else 0)).all():
         return found
+    used = earlier != FREE
+    old, new, weights = earlier[used], found.owners[used], weights[used]
     pairs, inverse = np.unique(new * np.intp(count) + old, return_inverse=True)
     pairs = pairs[np.argsort(-np.bincount(inverse, weights), kind="stable")]
     claims = list(zip((pairs // count).tolist(), (pairs % count).tolist()))
     if given is not None:
         means, sizes, _ = cluster_means(found, centers)
-        occupied, changed = np.flatnonzero(sizes), np.union1d(old[has_moved], new[has_moved])
+        occupied, changed = np.flatnonzero(sizes), np.union1d(sources, targets)
         wanted = nearest_centers(means[changed], given)
         is_mutual = occupied[nearest_centers(given[wanted], means[occupied])] == changed
         claims = [*zip(changed[is_mutual].tolist(), wanted[is_mutual].tolist()), *claims]
@@ -108,6 +111,6 @@ def _renumbered(
         if numbers[cluster] == FREE and number in unused:
             numbers[cluster] = number
             del unused[number]
-    left = iter(unused)
-    numbers = [next(left) if number == FREE else number for number in numbers]
+    spares = iter(unused)
+    numbers = [next(spares) if number == FREE else number for number in numbers]
     return found._replace(owners=np.array([*numbers, FREE], np.int32)[found.owners])

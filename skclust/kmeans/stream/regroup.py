@@ -15,7 +15,7 @@ from skclust.kmeans.stream.summary import FREE, Summary, move_toward, ward_cost
 
 _MAX_SWEEPS = 10
 _SPLIT_STEPS = 2
-_MAX_FAILURES = 2
+_MAX_FAILURES = 4
 _LEAST_PROMISE = 0.5  # To be tried, a split must save this fraction of the cheapest merge's cost.
 _ROUNDING = 1e-9
 _UNKNOWN = -1.0
