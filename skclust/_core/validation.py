@@ -121,6 +121,11 @@ def column_names(X: Any) -> list[Any] | None:
     return X.column_names if _is_arrow(X) else list(X.columns)
 
 
+def is_real_table(X: Any) -> bool:
+    """Say whether ``X`` is a plain, non-empty, two-dimensional array of real numbers."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
 def real_array(values: Any, name: str = "X") -> np.ndarray | None:
     """Return a plain, non-empty vector or table of real numbers as an array, and otherwise None.
 
@@ -136,8 +141,7 @@ def real_array(values: Any, name: str = "X") -> np.ndarray | None:
 
 def as_points(X: Any, owner: str | None = None) -> Points:
     """Convert any table of numbers to ``Points``, copying only where that is needed."""
-    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size
-    if is_table and X.dtype.char in "df" and X.dtype.isnative and X.flags.carray:
+    if is_real_table(X) and X.dtype.char in "df" and X.dtype.isnative and X.flags.carray:
         return X  # It is C-ordered, aligned and writable.
     array = real_array(X)
     X = X if array is None else array

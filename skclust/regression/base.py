@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from skclust._core.blocks import Blocks, open_blocks
 from skclust._core.estimator import Estimator
 from skclust._core.parameters import check_choice, check_flag, check_number_or_auto
-from skclust._core.validation import refuse_zero_weight
+from skclust._core.validation import check_features, is_real_table, refuse_zero_weight
 from skclust.regression import inference
 from skclust.regression.design import name_terms
 from skclust.regression.estimability import Relations, relations_of_fit
@@ -98,10 +98,14 @@ class QuadraticModel(MultiOutputMixin, RegressorMixin, Estimator):
         if return_std:
             return self._mean_and_std(X, None, "observation")
         self._check_fitted()
-        scaled = self._solution["scaled"]
-        predict = partial(predict_means, self._factor["scaling"], scaled)
-        blocks = open_blocks(self, X, reset=False, keep_layout=True)
-        means = blocks.map_rows(predict, np.float64, len(scaled))
+        scaling, scaled = self._factor["scaling"], self._solution["scaled"]
+        if is_real_table(X):  # Opening blocks would take longer than predicting a few rows.
+            check_features(self, X, X.shape[1], reset=False)
+            means = predict_means(scaling, scaled, X)
+        else:
+            predict = partial(predict_means, scaling, scaled)
+            blocks = open_blocks(self, X, reset=False, keep_layout=True)
+            means = blocks.map_rows(predict, np.float64, len(scaled))
         return means[:, 0] if self.coef_.ndim == 1 else means
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -1,6 +1,7 @@
 """Predictions and their score, from the standardised terms: far from 0, the raw terms cancel."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -22,14 +23,11 @@ def predict_means(scaling: np.ndarray, scaled: np.ndarray, X: Any) -> np.ndarray
     """Return the fitted values, with a column for each target."""
     n_rows, n_features = X.shape
     means = np.empty((len(scaled), n_rows))
-
-    def fill(start: int, stop: int) -> None:
-        columns = for_kernels(np.asarray(transposed(X, start, stop), np.float64, "C"))
-        if not _evaluate(columns, scaling, scaled, start, means):
-            require_finite(columns, n_features)
-            refuse_magnitudes()
-
-    _map_pieces(fill, n_rows, n_features, n_features + scaled.size / 10)
+    if n_rows <= tuning.MIN_PIECE_ROWS:
+        _write_means(scaling, scaled, X, means, 0, n_rows)
+    else:
+        fill = partial(_write_means, scaling, scaled, X, means)
+        _map_pieces(fill, n_rows, n_features, n_features + scaled.size / 10)
     return means.T
 
 
@@ -82,6 +80,15 @@ def r_squared(blocks: Blocks, predict: Callable[[Any], np.ndarray]) -> float:
     errors = np.hypot(residuals["center"], residuals["scale"])
     ratios = np.where(y["scale"] > 0, errors * y["gain"], errors > 0)
     return 1 - float(np.mean(ratios**2)) if blocks.n_rows > 1 else np.nan
+
+
+def _write_means(
+    scaling: np.ndarray, scaled: np.ndarray, X: Any, means: np.ndarray, start: int, stop: int
+) -> None:
+    columns = for_kernels(np.asarray(transposed(X, start, stop), np.float64, "C"))
+    if not _evaluate(columns, scaling, scaled, start, means):
+        require_finite(columns, len(columns))
+        refuse_magnitudes()
 
 
 def _map_pieces(
