@@ -142,6 +142,8 @@ class QuadraticRegressor(QuadraticModel):
         A feature whose curvature the design cannot estimate has no optimum, so it is held at a
         value that the design can estimate. A warning names it, unless it is 0/1 or constant.
         Features that are tied by a linear equation, as in a mixture, keep to that equation.
+        Under a penalty, every feature with three values or more stays free, however few the rows.
+        A warning then says where the penalty has decided a curvature.
 
         Parameters
         ----------

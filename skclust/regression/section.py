@@ -64,7 +64,7 @@ def find_section(
     fixed: dict[int, float],
     names: list[str],
 ) -> Section:
-    """Return a section that the design can estimate all over, or refuse."""
+    """Return a section that the design, or a penalty, determines all over, or refuse."""
     d, features = factor.n_features, factor.scaling[: factor.n_features]
     ties = _find_ties(factor, solution, first, list(fixed), names)
     free, held = [i for i in range(d) if i not in fixed and i not in ties], fixed
@@ -79,10 +79,16 @@ def find_section(
         relations = find_relations(factor, epsilons, _terms_in([*fixed, *free], d)[first:])
         squares = term_positions(d).diagonal()[1:, None]
         unknown = [i for i in free if not relations.estimable_among(squares[i]).size]
+        # A penalty is there to settle what the rows leave open, but it cannot make a third value.
+        is_settled = (features["n_distinct"] > 2) & (solution.alpha > 0)
+        _warn_of_settled([names[i] for i in unknown if is_settled[i]])
+        unknown = [i for i in unknown if not is_settled[i]]
         if not (free := [i for i in free if i not in unknown]):
             _refuse_all_held([names[i] for i in unknown])
-        found = _hold(factor, first, epsilons, free, fixed, unknown)
-        held = _refuse_section(free, fixed, names) if found is None else found
+        varied = [i for i in free if not is_settled[i]]
+        given = {i: value for i, value in fixed.items() if not is_settled[i]}
+        found = _hold(factor, first, epsilons, varied, given, unknown)
+        held = _refuse_section(free, fixed, names) if found is None else found | fixed
         _warn_of_held({i: held[i] for i in unknown}, features, names)
     follow = np.eye(d, d + 1, 1)  # Each feature as a function of the constant and the untied ones.
     for feature, equation in ties.items():
@@ -191,6 +197,14 @@ def _warn_of_held(held: dict[int, float], features: np.ndarray, names: list[str]
         warn(
             "The design cannot estimate the curvature of every feature, so the stationary point "
             f"holds {', '.join(listed)}. Add rows at further values, or choose them with `fixed`."
+        )
+
+
+def _warn_of_settled(settled: list[str]) -> None:
+    if settled:
+        warn(
+            f"The design cannot estimate the curvature of {settled}, so the stationary point rests "
+            "on the penalty, and is only a rough guide. Add rows to confirm it."
         )
 
 

@@ -156,6 +156,26 @@ def test_flags_and_constants_are_held_quietly(columns, held, dtype, options):
     assert np.isnan(point.x_stderr).all() if options else not point.x_stderr[1:].any()
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_levels", [0, 1, 3])
+@pytest.mark.parametrize("fixed", [{}, {0: 0.5}])
+@pytest.mark.parametrize("copies", [1, 4])
+def test_with_few_rows_a_penalty_frees_all_but_the_flags(copies, n_levels, fixed, fit_intercept):
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(30, 8)), np.eye(3)[LEVELS[:30], :n_levels]]).repeat(copies, 0)
+    y = -np.square(X).sum(axis=1)
+    model = QuadraticRegressor(alpha=1, fit_intercept=fit_intercept).fit(X, y)
+    with pytest.warns(UserWarning, match="rests on the penalty"):
+        point = model.stationary_point(fixed)
+    assert point.free.tolist() == [not fixed] + [True] * 7 + [False] * n_levels
+    assert point.x[8:].tolist() in X[:, 8:].tolist()
+    assert all(point.x[feature] == value for feature, value in fixed.items())
+    steps = np.eye(len(point.x))[point.free]
+    assert_allclose(model.predict(point.x + steps), model.predict(point.x - steps))
+    with pytest.raises(ValueError, match="cannot estimate the curvature"):
+        model.set_params(alpha=0).fit(X, y).stationary_point()
+
+
 def test_a_level_with_too_few_rows_for_a_slope_is_not_chosen():
     X, y = beside_a_parabola(np.eye(6)[np.r_[0, np.arange(100) % 5 + 1], 1:])
     point = QuadraticRegressor().fit(X, y).stationary_point()
