@@ -261,9 +261,26 @@ def test_a_mixture_is_drawn_on_its_plane(ax):
 
 def test_a_curve_between_two_levels_is_dotted(ax):
     X, y = np.array([[0], [0], [1], [1]]), [0, 1, 5, 6]
-    with pytest.warns(UserWarning, match="cannot estimate"):
-        plot.quadratic_fit(QuadraticRegressor().fit(X, y), X, y, ax=ax)
+    plot.quadratic_fit(QuadraticRegressor().fit(X, y), X, y, ax=ax)
     assert (ax.lines[0].get_linestyle(), len(ax.collections)) == (":", 1)
+
+
+def test_a_two_level_factorial_has_contours_but_no_stationary_point(ax):
+    X, y = np.array([[150, 10], [150, 20], [200, 10], [200, 20]] * 2), np.arange(8) ** 2
+    plot.response_surface(QuadraticRegressor().fit(X, y), X, y, ax=ax)
+    assert not ax.lines
+    assert legend_of(ax) == [
+        "no stationary point that the design can estimate",
+        "the design cannot estimate these contours",
+    ]
+
+
+def test_a_projection_ignores_a_vanishing_column_and_refuses_vanishing_data(ax):
+    X, labels = np.random.default_rng(0).normal(size=(20, 5)), np.arange(20) % 2
+    plot.clusters(X * [1, 1, 1, 1, 1e-200], labels, ax=ax)
+    assert np.ptp(ax.collections[0].get_offsets(), axis=0).min() > 0.1
+    with pytest.raises(ValueError, match="rescale X"):
+        plot.clusters(X * 1e-200, labels, ax=ax)
 
 
 def test_cluster_count_marks_the_levels_and_crops_a_long_fall(ax):

@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba_array
 from skclust._core.labels import encode_labels
 from skclust._core.public import public
 from skclust._core.tables import largest_first
-from skclust._core.validation import refuse_non_numbers
+from skclust._core.validation import as_points, check_values, refuse_non_numbers
 from skclust.plot._inputs import as_table, fitted_model, position_of, read_array, read_column
 from skclust.plot._projection import project
 from skclust.plot._style import (
@@ -83,7 +83,8 @@ def clusters(
         raise ValueError(f"centers has {centers.shape[1]} columns, and X {n_features}.")
     if features is None and n_features > MAX_PLAIN_FEATURES:
         refuse_non_numbers(table)
-        rows = read_array(table, "X", accept_sparse="csr", dtype=np.float64)
+        rows = as_points(read_array(table, "X", accept_sparse="csr", dtype=np.float64))
+        check_values(rows, None, fitting=True)
         points, centers = project(rows, groups.of_rows, centers)
         names = (f"discriminant {axis} (projection of {n_features:,} features)" for axis in (1, 2))
         return _scatter(list(zip(names, points.T)), groups, centers, ax)

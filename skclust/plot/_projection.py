@@ -47,7 +47,7 @@ def _discriminants(
     """Return two directions, in columns, that part the means most for the spread around them."""
     n_rows, n_features = sample.shape
     spreads = np.vstack([sample - sample[0], means - sample[0]]).std(axis=0)
-    spreads[np.ptp(sample, axis=0) == 0] = np.inf
+    spreads[(np.ptp(sample, axis=0) == 0) | (spreads == 0)] = np.inf  # Squares can underflow.
     residuals = (sample - means[homes]) / spreads
     variances, rotation = np.linalg.eigh(residuals.T @ residuals / n_rows)
     variances += n_features / n_rows  # With few rows, some direction would part any labels.

@@ -1,10 +1,12 @@
 """A fitted quadratic with its data."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from scipy import linalg
 from scipy.special import stdtrit
 
@@ -68,7 +70,7 @@ def quadratic_fit(
     position, (names, rows) = position_of(table, feature), _read_features(table)
     x = rows[:, position]
     y_name, y, target = _read_target(y, target, len(x))
-    grid, held = np.linspace(x.min(), x.max(), CURVE_POINTS), _typical_row(rows, position)
+    grid, held = np.linspace(x.min(), x.max(), CURVE_POINTS), _typical_row(rows, [position])
     curve = _transform(model, _like(table, _section(rows, held, {position: grid})))
     mean = _column(regressor.predict(curve), target)
     if len(names) > 1:
@@ -80,8 +82,7 @@ def quadratic_fit(
     entries: dict[str, Any] = {}
     entries["data"] = ax.scatter(x, y, s=14, color=COLORS[0], linewidths=0, zorder=2)
     (entries["fit"],) = ax.plot(grid, mean, color=COLORS[1], linewidth=2, zorder=3)
-    if regressor.df_resid_ and not regressor.alpha_:
-        std = _column(regressor.predict(curve, return_std=True)[1], target)
+    if (std := _new_observation_std(regressor, curve, target)) is not None:
         if np.isnan(std).any():
             entries["fit, which the design cannot estimate"] = entries.pop("fit")
             ax.lines[-1].set_linestyle(":")
@@ -105,6 +106,9 @@ def response_surface(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the fit's contours in two features, with the others held at its stationary point.
+
+    If the design can estimate no such point, they are held as in `quadratic_fit`. The legend says
+    so, and also if the contours cross values that the design cannot estimate.
 
     Parameters
     ----------
@@ -134,8 +138,8 @@ def response_surface(
     >>> ax.get_legend().get_texts()[0].get_text()
     'maximum: 9 at (1, 1.5)'
     """
-    point, table = fitted_model(model, "stationary_point").stationary_point(), as_table(X)
-    (transforms, _), (names, rows) = unwrap(model), _read_features(table)
+    regressor, table = fitted_model(model, "stationary_point"), as_table(X)
+    names, rows = _read_features(table)
     if features is None:
         features = np.argsort(_is_discrete(rows), kind="stable")[:2].tolist()
     positions = [position_of(table, feature) for feature in features]
@@ -143,15 +147,17 @@ def response_surface(
         raise ValueError(f"A surface needs two different features, got {features!r}.")
     a, b = rows[:, positions].T
     y_name, y, target = _read_target(y, target, len(a))
-    held = np.atleast_2d(point.x)[[target]]
-    for steps in reversed(transforms):
-        held = np.asarray(steps.inverse_transform(held))
-    mark, low, high = held[0, positions], np.min([a, b], axis=1), np.max([a, b], axis=1)
+    try:
+        point = regressor.stationary_point()
+    except ValueError:
+        point = None
+    held = _typical_row(rows, positions) if point is None else _untransform(model, point.x, target)
+    mark, low, high = held[positions], np.min([a, b], axis=1), np.max([a, b], axis=1)
     if is_near := np.all((2 * low - high <= mark) & (mark <= 2 * high - low)):
         low, high = np.minimum(low, mark), np.maximum(high, mark)
     margin = np.where(high > low, high - low, 1) / 20
     grid = np.meshgrid(*np.linspace(low - margin, high + margin, SURFACE_POINTS).T)
-    surface = _section(rows, held[0], dict(zip(positions, map(np.ravel, grid))))
+    surface = _section(rows, held, dict(zip(positions, map(np.ravel, grid))))
     heights = _column(model.predict(_like(table, surface)), target).reshape(grid[0].shape)
 
     ax = labelled_axes(ax, names[positions[0]], names[positions[1]])
@@ -159,20 +165,35 @@ def response_surface(
     ax.figure.colorbar(contours, ax=ax).set_label(y_name, **LITERAL)
     edge = min(0.8, 200 / len(y))
     ax.scatter(a, b, min(30, 2 + 5000 / len(y)), y, norm=contours.norm, ec="white", lw=edge)
-    (star,) = ax.plot(*(mark if is_near else ([], [])), "*", color=COLORS[1], mec="white", ms=16)
-    kind, value = np.ravel(point.kind)[target], np.ravel(point.value)[target]
-    name = f"{kind}: {value:.4g} at ({mark[0]:.6g}, {mark[1]:.6g})"
-    name += "" if np.ravel(point.inside)[target] else ", outside the data"
-    name += "" if point.free.all() else ", some features held"
-    add_legend(
-        ax,
-        {name: star},
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=4,
-        frameon=False,
-    )
+    entries, blank = {}, Line2D([], [], linestyle="")
+    if point is None:
+        entries["no stationary point that the design can estimate"] = blank
+    else:
+        (star,) = ax.plot(*(mark if is_near else ([], [])), "*", c=COLORS[1], mec="white", ms=16)
+        entries[_describe(point, target, mark)] = star
+    diagonal = _transform(model, _like(table, surface[:: SURFACE_POINTS + 1]))
+    std = _new_observation_std(regressor, diagonal, target)
+    if std is not None and np.isnan(std).any():
+        entries["the design cannot estimate these contours"] = blank
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
+    add_legend(ax, entries, frameon=False, **below)
     return ax
+
+
+def _describe(point: Any, target: int, mark: np.ndarray) -> str:
+    kind, value = np.ravel(point.kind)[target], np.ravel(point.value)[target]
+    text = f"{kind}: {value:.4g} at ({mark[0]:.6g}, {mark[1]:.6g})"
+    text += "" if np.ravel(point.inside)[target] else ", outside the data"
+    return text if point.free.all() else text + ", some features held"
+
+
+def _new_observation_std(regressor: Any, points: Any, target: int) -> np.ndarray | None:
+    """Return None for a fit without intervals, and NaN where the design cannot estimate one."""
+    if regressor.alpha_ or not regressor.df_resid_:
+        return None
+    with warnings.catch_warnings():  # The rows are not the user's, and the legend says as much.
+        warnings.filterwarnings("ignore", "The design cannot estimate")
+        return _column(regressor.predict(points, return_std=True)[1], target)
 
 
 def _column(values: np.ndarray, target: int) -> np.ndarray:
@@ -200,7 +221,7 @@ def _is_discrete(rows: np.ndarray) -> Any:
     return ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
 
 
-def _typical_row(rows: np.ndarray, varied: int) -> np.ndarray:
+def _typical_row(rows: np.ndarray, varied: list[int]) -> np.ndarray:
     """Return the means, but with the commonest combination of values in the discrete columns."""
     typical, is_discrete = rows.mean(axis=0), _is_discrete(rows)
     is_discrete[varied] = False
@@ -241,3 +262,11 @@ def _transform(model: Any, X: Any) -> Any:
     for steps in unwrap(model)[0]:
         X = steps.transform(X)
     return X
+
+
+def _untransform(model: Any, points: np.ndarray, target: int) -> np.ndarray:
+    """Return a target's point, given as the final estimator's input, in the units of X."""
+    point = np.atleast_2d(points)[[target]]
+    for steps in reversed(unwrap(model)[0]):
+        point = np.asarray(steps.inverse_transform(point))
+    return point[0]
