@@ -275,6 +275,14 @@ def test_a_two_level_factorial_has_contours_but_no_stationary_point(ax):
     ]
 
 
+@pytest.mark.parametrize("n_features", [2, 4])
+def test_a_surface_needs_the_features_of_the_fit(ax, n_features):
+    X = np.random.default_rng(0).normal(size=(20, 5))
+    model = QuadraticRegressor().fit(X[:, :3], X[:, 4])
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        plot.response_surface(model, X[:, :n_features], X[:, 4], ax=ax)
+
+
 def test_a_projection_ignores_a_vanishing_column_and_refuses_vanishing_data(ax):
     X, labels = np.random.default_rng(0).normal(size=(20, 5)), np.arange(20) % 2
     plot.clusters(X * [1, 1, 1, 1, 1e-200], labels, ax=ax)

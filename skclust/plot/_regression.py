@@ -140,6 +140,7 @@ def response_surface(
     """
     regressor, table = fitted_model(model, "stationary_point"), as_table(X)
     names, rows = _read_features(table)
+    model.predict(_like(table, rows[:1]))  # Refuses other columns than those of the fit.
     if features is None:
         features = np.argsort(_is_discrete(rows), kind="stable")[:2].tolist()
     positions = [position_of(table, feature) for feature in features]
