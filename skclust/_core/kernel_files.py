@@ -31,7 +31,7 @@ def cache_folders() -> list[Path]:
 
 def read(path: Traversable) -> bytes | None:
     """Return a file's content, if it is there and whole."""
-    with suppress(OSError, KeyError, ValueError):  # A zip file raises KeyError.
+    with suppress(Exception):  # A zip file has many errors of its own.
         header, content = path.read_bytes().split(b"\n", 1)
         if header.endswith(digest(content).encode()):
             return content
