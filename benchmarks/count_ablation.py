@@ -60,6 +60,7 @@ KMEANS: list[Change] = [
     (merging, "N_BORDERS", 1),
     (merging, "N_BORDERS", 2),
     (search, "_POLISHED", 999),  # No second round.
+    (search, "_ITERATIONS", 1),
     (search, "_SPARE_PIECES", 1.0),
     (search, "_ROWS_PER_PIECE", 10),
 ]
@@ -114,6 +115,12 @@ def linkage_figures(_n_seeds: int) -> Iterator[tuple[str, list[float]]]:
     sets = [data for data in map(battery, datasets.battery_names()) if len(data.X) <= 10_000]
     yield "shapes ARI", [agreement(linkage(0), data) for data in sets]
     yield "told k", [agreement(linkage(0, data.n_classes), data) for data in sets]
+    yield "and a wild row", [agreement(linkage(0, data.n_classes), _wild(data)) for data in sets]
+
+
+def _wild(data: datasets.Labelled) -> datasets.Labelled:
+    """Add a row that is far out, and belongs to no class."""
+    return datasets.Labelled(np.r_[data.X, 1e6 * np.abs(data.X[:1]) + 1e6], np.append(data.y, -1))
 
 
 def describe(module: Any, name: str, value: Any) -> str:

@@ -104,6 +104,14 @@ TABLES: dict[str, tuple[Callable[[Rng], np.ndarray], tuple[int, ...]]] = {
     "25 piles": (lambda r: r.normal(0, 100, (25, 3)).repeat(200, axis=0), (25,)),
     "11 uneven piles": (lambda r: r.normal(size=(11, 2)).repeat(r.integers(20, 500, 11), 0), (11,)),
     "3 piles on a line": (lambda r: np.repeat([[0.0], [10], [37]], 30, axis=0), (3,)),
+    "15 piles and 8 outliers": (
+        lambda r: r.normal(size=(23, 4)).repeat([100] * 15 + [1] * 8, axis=0),
+        (15,),
+    ),
+    "two blocks of whole numbers": (
+        lambda r: r.integers(3, size=(600, 2)) + [8.0, 0] * r.integers(2, size=(600, 1)),
+        (2,),
+    ),
     "3 corners": (lambda r: THREE.repeat(r.integers(30, 40, 3), axis=0) * 1.0, (3,)),
     "one-hot piles": (lambda r: _one_hot(r, 500, 5), (5,)),
     "blobs 10 times": (lambda r: groups(r, THREE, 50).repeat(10, axis=0), (3,)),

@@ -19,6 +19,10 @@ def ours(estimator: type, most: int, data: datasets.Labelled) -> int:
     return estimator("auto", max_clusters=most, random_state=0).fit(data.X).n_clusters_
 
 
+def at_limit(most: int, data: datasets.Labelled) -> int:
+    return LloydKMeans(most, random_state=0).fit(data.X).n_clusters_
+
+
 def sweep(most: int, data: datasets.Labelled) -> int:
     def score(k: int) -> float:
         return silhouette_score(data.X, KMeans(k, random_state=0).fit_predict(data.X))
@@ -39,7 +43,10 @@ def cases() -> Iterator[Case]:
             load,
             partial(ours, LloydKMeans, most),
             {"KMeans and silhouette": partial(sweep, most)},
-            {"SoftKMeans": partial(ours, SoftKMeans, most)},
+            {
+                "SoftKMeans": partial(ours, SoftKMeans, most),
+                "one fit at the limit": partial(at_limit, most),
+            },
             ERROR,
             quick=name.startswith("25 blobs"),
         )

@@ -48,7 +48,7 @@ def lattice_columns(points: Points) -> list[Column]:
 def spread(points: Points, columns: list[Column], counts: np.ndarray) -> Points:
     """Repeat each row by its count, and move each repeat at random within its values' intervals.
 
-    The noise depends on the lattice columns alone: not on the rows' order, a seed or the units.
+    The noise does not depend on the rows' order, on a seed, on the units or on constant columns.
     """
     rng, owners = np.random.default_rng(0), np.repeat(np.arange(len(counts)), counts)
     order = np.argsort(_order_keys(points, columns)[owners], kind="stable")
@@ -60,11 +60,9 @@ def spread(points: Points, columns: list[Column], counts: np.ndarray) -> Points:
         # Stratified noise, in a random order, leaves no chance gaps in the column itself.
         shuffled = order[rng.permutation(len(order))]
         shuffled = shuffled[np.argsort(levels[shuffled], kind="stable")]
-        places = (
-            np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes) + rng.random(len(order))
-        )
-        offsets = (starts - column.values).repeat(sizes)
-        shift[shuffled] = offsets + places * (widths / sizes).repeat(sizes)
+        ranks = np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes)
+        places = (ranks + rng.random(len(order))) * (widths / sizes).repeat(sizes)
+        shift[shuffled] = (starts - column.values).repeat(sizes) + places
     numbers = [column.number for column in columns]
     if isinstance(points, np.ndarray):
         rows = points[owners]
@@ -99,6 +97,8 @@ def _sorted_columns(points: Points) -> Iterator[tuple[int, np.ndarray]]:
     if isinstance(points, np.ndarray):
         for number, column in enumerate(points.T):
             yield number, np.sort(column)
+        return
+    if not points.nnz:
         return
     points, numbers = drop_unused_columns(points)
     # Most columns of a sparse table repeat no entry, and are ruled out all at once.

@@ -68,19 +68,20 @@ def observe(
 
 
 def are_few_piles(copies: np.ndarray) -> bool:
-    """Say whether distinct rows with these copies are clusters, and not a table entered often.
-
-    Each needs enough rows for a cluster, outliers aside. The more there are, the more they need.
-    """
-    is_pile = copies >= LEAST_ROWS
-    are_heavy = is_pile.any() and LEAST_ROWS * np.median(copies) >= len(copies)
-    return bool(are_heavy and copies[~is_pile].sum() < LEAST_ROWS)
+    """Say whether distinct rows with these copies are each a cluster, a few outliers aside."""
+    return _are_heavy(copies) and bool(copies[copies < LEAST_ROWS].sum() < LEAST_ROWS)
 
 
 def pile_counts(copies: np.ndarray) -> np.ndarray:
     """Return the observations in each distinct row, where rows are never equal by chance."""
-    counts = copies // int(np.median(copies))
+    counts = copies if _are_heavy(copies) else copies // int(np.median(copies))
     return np.where(counts >= LEAST_ROWS, counts, 1)
+
+
+def _are_heavy(copies: np.ndarray) -> bool:
+    """Tell piles from a table that was entered often: more piles need more rows each."""
+    piles = copies[copies >= LEAST_ROWS]
+    return bool(len(piles) and LEAST_ROWS * np.median(piles) >= len(piles))
 
 
 def _independent_counts(points: Points, columns: list[Column], copies: np.ndarray) -> np.ndarray:

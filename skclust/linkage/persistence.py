@@ -13,6 +13,7 @@ import numpy as np
 from skclust._core.compilation import kernel
 from skclust.linkage.dendrogram import Dendrogram, log_spread, node_sizes, proper_heights
 
+# ``python -m benchmarks.count_ablation linkage`` varies each of these.
 # Persistence is in units of the spread of a cluster's log heights, which falls with its dimension.
 # In noise along a line, a cluster of m rows stays under _NOISE + _CHANCE / sqrt(m). The first term
 # fades fast in more dimensions, where paths lead round chance gaps.
@@ -23,7 +24,8 @@ _PRIOR_ROWS = 10  # A cluster's spread is shrunk towards the overall one, with t
 def score_cuts(dendrogram: Dendrogram, cuts: list[np.ndarray]) -> list[float]:
     """Score cuts into 1, 2, 3, ... clusters. Each is an array of the merges that it undoes."""
     heights, children, n_rows = dendrogram.heights, dendrogram.children, len(dendrogram.sizes) + 1
-    levels = np.log(heights.clip(proper_heights(heights)[0], np.finfo(float).max))
+    lowest = proper_heights(heights)[0] / 2  # So that even the two nearest piles persist.
+    levels = np.log(heights.clip(lowest, np.finfo(float).max))
     prior, all_sizes = log_spread(heights) ** 2, node_sizes(dendrogram)
     sums, starts = np.zeros((len(all_sizes), 3)), np.zeros(len(all_sizes), np.int32)
     _describe_nodes(children, all_sizes, levels, sums, starts)

@@ -65,6 +65,7 @@ def test_a_rare_flag_adds_little_noise():
 def test_wide_sparse_rows_stay_sparse():
     X = sparse.csr_array(np.random.default_rng(0).random((400, 1000)) < 0.02, dtype=float)
     assert seen(X).points.nnz == X.nnz
+    assert seen(sparse.csr_array((4, 2))).masses == [4]
 
 
 @SEEDS

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.linalg import block_diag
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics.pairwise import cosine_similarity, haversine_distances
 
@@ -20,7 +21,7 @@ LAYOUTS = [np.asarray, sparse.csr_array]
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_rows_with_no_shared_term_are_at_exactly_one(layout, dtype):
     weights = np.random.default_rng(0).random((30, 3))
-    documents = sparse.block_diag(list(weights[:, None])).toarray()
+    documents = block_diag(*weights)
     for X in [[1, 1, 0, 0], [0, 0, 1, 1]], np.vstack([documents, np.zeros(90)]):
         model = SingleLinkage(None, distance_threshold=1, metric="cosine")
         model.fit(layout(np.array(X, dtype)))

@@ -23,10 +23,10 @@ RULES = Rules()
 
 _SPARE_PIECES = 1.5  # Pieces for each cluster allowed, so that no piece holds two clusters.
 _LEAST_PIECES = 48  # Enough to see that a low limit is too low.
-_ROWS_PER_PIECE = 4
+_ROWS_PER_PIECE = 4  # At least, on average.
 _LEAST_SAMPLE, _SAMPLE_PER_PIECE = 4096, 32
-_ITERATIONS = 3
-_POLISHED = 1.25
+_ITERATIONS = 3  # The pieces need not converge.
+_POLISHED = 1.25  # Times the best count, from which the second round of merges starts.
 
 
 class Count(NamedTuple):
