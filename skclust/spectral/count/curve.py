@@ -4,9 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A higher resolution favours more clusters. The other levels are the best at these multiples.
-COARSER, FINER = 0.5, (1.8, 2.4)
-
 
 class Count(NamedTuple):
     """The result of a search for the number of clusters."""
@@ -15,15 +12,11 @@ class Count(NamedTuple):
     levels: np.ndarray  # ascending counts worth a look, the winner among them
 
 
-class Terms(NamedTuple):
-    """The parts of each level's score, from one cluster up."""
+class Rating(NamedTuple):
+    """A score for each level of a tree, from one cluster up, and the levels that are runners-up."""
 
-    coverage: np.ndarray
-    expected: np.ndarray  # the coverage of a graph without clusters
-    bonus: np.ndarray  # for a level after which further cuts cost far more
-
-    def scores(self, resolution: float) -> np.ndarray:
-        return self.coverage - resolution * self.expected + self.bonus
+    scores: np.ndarray
+    others: list[int]
 
 
 def known_count(count: int, max_clusters: int) -> Count:
@@ -32,29 +25,40 @@ def known_count(count: int, max_clusters: int) -> Count:
     return Count(np.arange(count) / count, np.array([count], np.intp))
 
 
-def best_count(
-    terms: Terms, resolution: float, counts: np.ndarray, n_groups: int, evidence: float
-) -> Count:
-    """Give each count the best score of the levels that have it.
+def rate_by_coverage(
+    coverage: np.ndarray, expected: np.ndarray, resolution: float, bonus: np.ndarray
+) -> Rating:
+    """Score the coverage less a multiple of the expected one. A larger multiple favours more cuts.
 
-    The first `n_groups` levels part separate groups, so none before that can win. With one group,
-    the first level wins unless the `evidence` for clusters is above 1.
+    The runners-up are the best levels at other multiples. A finer one must gain on the coarse one,
+    or it only slices that level's clusters.
     """
-    scores, first = terms.scores(resolution), max(n_groups - 1, 1)
-    best = first + scores[first:].argmax()
+
+    def scores(multiple: float) -> np.ndarray:
+        return coverage - multiple * expected + bonus
+
+    coarse, *finer = [
+        1 + int(scores(by)[1:].argmax()) for by in (resolution / 2, 1, resolution * 2)
+    ]
+    gains = coverage - expected
+    return Rating(scores(resolution), [coarse, *(at for at in finer if gains[at] > gains[coarse])])
+
+
+def best_count(rating: Rating, counts: np.ndarray, n_groups: int, evidence: float) -> Count:
+    """Give each count the best score of the levels that have that many clusters.
+
+    No level with fewer clusters than the `n_groups` separate groups can win. With one group, the
+    first level wins unless the `evidence` for clusters is above 1.
+    """
+    scores, first = rating.scores.copy(), max(n_groups - 1, 1)
+    best = scores[first:].max()
     if n_groups > 1:
-        ceiling = np.linspace(scores.min(), scores[best], first, endpoint=False)
+        ceiling = np.linspace(scores.min() - np.ptp(scores) / first, best, first, endpoint=False)
         scores[:first] = np.minimum(scores[:first], ceiling)
     else:
-        scores[0] = scores[best] + np.ptp(scores) * max(1 - evidence, -1)
+        scores[0] = best + np.ptp(scores) * max(1 - evidence, -1)
     curve = np.full(counts.max(), scores.min())
     np.maximum.at(curve, counts - 1, scores)
-    others = counts[_other_levels(terms, resolution)] if scores.argmax() else []
-    return Count(curve, np.unique([curve.argmax() + 1, *others]).astype(np.intp))
-
-
-def _other_levels(terms: Terms, resolution: float) -> list[int]:
-    """A finer level must gain on the coarse one, or it only slices that level's clusters."""
-    coarse, *finer = (1 + terms.scores(resolution * by)[1:].argmax() for by in (COARSER, *FINER))
-    gains = terms.coverage - terms.expected
-    return [coarse, *(level for level in finer if gains[level] > gains[coarse])]
+    others = counts[rating.others if scores.argmax() else []]
+    others = others[(others > 1) & (others < counts.max())]  # A peak at the end may be none.
+    return Count(curve, np.union1d(others, curve.argmax() + 1).astype(np.intp))

@@ -9,15 +9,23 @@ import numpy as np
 from skclust._core.progress import Tick
 from skclust._graph.adjacency import Graph, breadth_first, subgraph
 from skclust._graph.eigen import laplacian_spectrum
-from skclust.spectral.count.curve import Count, Terms, best_count, known_count
+from skclust.spectral.count.curve import Count, best_count, known_count, rate_by_coverage
 from skclust.spectral.count.reference import rewired
-from skclust.spectral.count.sample import are_clusters
-from skclust.spectral.count.tree import coverage_gap, expected_coverage, merge_levels, tree_depth
+from skclust.spectral.count.sample import SAMPLE_POINTS, are_clusters
+from skclust.spectral.count.tree import (
+    LEAST_NODES,
+    SPARE_LEVELS,
+    coverage_gaps,
+    expected_coverage,
+    merge_tree,
+    tree_depth,
+)
 
-# benchmarks/suites/cluster_count.py shows what each of these is worth.
+# `python -m benchmarks.suites.cluster_count` shows what each of these is worth.
 RESOLUTION = 0.8
 LEAST_GAP = 0.08  # What random networks seldom exceed.
 TOLERANCE = 1e-2  # Of the eigenvalues.
+MOST_LEVELS = SAMPLE_POINTS // LEAST_NODES  # As for points. The time grows as their cube.
 
 
 def count_network(
@@ -31,11 +39,17 @@ def count_network(
     depth = tree_depth(len(nodes), max_clusters)
     if max(n_groups, 1) >= min(depth, max_clusters):
         return known_count(n_groups, max_clusters)
+    if depth > MOST_LEVELS:
+        raise ValueError(
+            f"max_clusters={max_clusters} is too many to try on a network of {len(nodes):,} nodes. "
+            f"Pass at most {MOST_LEVELS - SPARE_LEVELS}, or the number of clusters itself."
+        )
 
     graph = subgraph(graph, nodes)
-    levels = merge_levels(graph, depth, sizes[nodes], min_size, tick)
-    expected = expected_coverage(levels, rewired(graph, np.random.default_rng(0)), tick)
-    evidence = coverage_gap(levels, expected) / LEAST_GAP
+    tree = merge_tree(graph, sizes[nodes], depth, tick)
+    expected = expected_coverage(tree, rewired(graph, np.random.default_rng(0)), tick)
+    chance = np.sum(tree.volumes**2, axis=1)
+    evidence = coverage_gaps(tree, np.maximum(expected, chance)).max() / LEAST_GAP
     spectrum = laplacian_spectrum(graph, depth + 1, laplacian="random_walk", tolerance=TOLERANCE)
-    terms = Terms(levels.coverage, levels.chance, np.diff(spectrum.eigenvalues))
-    return best_count(terms, RESOLUTION, levels.counts.clip(1, max_clusters), n_groups, evidence)
+    rating = rate_by_coverage(tree.coverage, chance, RESOLUTION, np.diff(spectrum.eigenvalues))
+    return best_count(rating, tree.counts(min_size).clip(1, max_clusters), n_groups, evidence)

@@ -1,47 +1,58 @@
-"""The number of clusters among points, by comparison with a cloud that has none.
+"""The number of clusters among points: whether there are any, and which level is best.
 
-The comparison follows the gap statistic of Tibshirani, Walther and Hastie (2001). Measuring it on
-a neighbour graph, and the scores of the levels, are our own.
+The comparison with a cloud that has no clusters follows the gap statistic of Tibshirani, Walther
+and Hastie (2001). Measuring it on a neighbour graph, and the levels' scores, are our own.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from skclust._core.neighbors import Neighbors
 from skclust._core.observations import observe
 from skclust._core.progress import Tick
-from skclust._core.validation import Points
+from skclust._core.tables import drop_unused_columns
+from skclust._core.validation import Points, as_points
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph, as_graph
 from skclust._graph.knn_graph import (
     DEFAULT_NEIGHBORS,
     SHAPE_DIMENSION,
     directed_graph,
+    first_neighbors,
     intrinsic_dimension,
+    neighbor_graph,
     neighbor_lists,
 )
-from skclust.spectral.count.curve import Count, Terms, best_count, known_count
+from skclust.spectral.count.curve import Count, Rating, best_count, known_count, rate_by_coverage
 from skclust.spectral.count.reference import reference_cloud
-from skclust.spectral.count.sample import draw_sample
-from skclust.spectral.count.tree import coverage_gap, expected_coverage, merge_levels, tree_depth
+from skclust.spectral.count.sample import Sample, draw_sample
+from skclust.spectral.count.tree import (
+    LEAST_NODES,
+    Tree,
+    coverage_gaps,
+    expected_coverage,
+    merge_tree,
+    tree_depth,
+)
+
+# `python -m benchmarks.suites.cluster_count` shows what each of these is worth.
+CHANCE_GAP = 0.9  # What samples of one cloud seldom exceed, times the root of their points.
+LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.022, 0.06  # No reference fits a real cloud better.
+RESOLUTION = 0.6  # A cut pays if it costs less than this fraction of the reference's.
+MARGIN = 0.05  # Faint clusters raise that to their own fraction, plus this.
+RISE_WEIGHT = 0.02
+SOFTENING = 0.25  # The fit's weights show valleys, but at full strength chance ones too.
+FREE_CUT = 0.003  # Normalized cuts below this are all about as good as none.
 
 
-class Scoring(NamedTuple):
-    """What depends on the dimension of the points."""
+class _Comparison(NamedTuple):
+    """The points' tree beside the reference cloud's."""
 
-    rank_power: int  # An edge's weight falls with the neighbour's rank to this power.
-    rise_weight: float  # Of the rise in the cost of a cut, in a level's score.
-    least_gap: float  # The reference matches a real cloud no better than this.
-
-
-# benchmarks/suites/cluster_count.py shows what each of these is worth.
-# On curves and sheets nearly all edges lie inside clusters at every level, so the rise decides.
-LOW_DIMENSIONAL, HIGH_DIMENSIONAL = Scoring(0, 0.2, 0.022), Scoring(1, 0.02, 0.06)
-RESOLUTION = 0.6
-CHANCE_GAP = 1.1  # What samples of one cloud seldom exceed, times the root of their points.
-FREE_CUT = 0.01  # Normalized cuts below this are all about as good as none.
-NEIGHBORS_PER_ROOT = 2 / 3  # Of the number of points. Small tables have small clusters.
+    tree: Tree
+    expected: np.ndarray  # the reference's coverage at each level
+    evidence: float  # for any clusters; one cloud seldom has more than 1
 
 
 def count_points(
@@ -53,46 +64,102 @@ def count_points(
     tick: Tick,
 ) -> Count:
     """Score each count for distinct points, each with the weight and the number of its rows."""
+    if len(masses) == 1:
+        return known_count(1, max_clusters)
+    points = _varying_columns(points)
     # Each copy of a rounded row becomes a point, and landmarks may stand for any number of rows.
     copies = np.ceil(copies * min(approximation.MAX_NEIGHBOR_ROWS / copies.sum(), 1))
-    seen = observe(points, masses, copies)
+    seen = observe(points, masses, copies, least_cluster=LEAST_NODES)
     unit = seen.masses.sum() / seen.counts.sum()  # Only the ratios of the weights matter.
     seen, min_size = seen._replace(masses=seen.masses / unit), (min_mass or 0) / unit
     if seen.are_clusters:
         return known_count(int(np.sum(seen.masses >= min_size)), max_clusters)
+
     rng = np.random.default_rng(0)  # The count belongs to the data, so it takes no seed.
-    sample = draw_sample(seen, min_size, max_clusters, rng)
-    n_separate = sample.n_groups + sample.n_small_groups
-    if not sample.n_groups or n_separate >= max_clusters:
+    sample = draw_sample(seen, min_size, rng)
+    n_separate = sample.n_groups + sample.n_other_groups
+    depth = tree_depth(len(sample.rows), max_clusters)
+    if max(sample.n_groups, 1) >= depth or n_separate >= max_clusters:
         return known_count(n_separate, max_clusters)
 
     is_low = intrinsic_dimension(sample.lists, points.shape[1]) < SHAPE_DIMENSION
-    scoring, weights = LOW_DIMENSIONAL if is_low else HIGH_DIMENSIONAL, sample.weights
-    graph, depth = _graph(sample.lists, weights, scoring), tree_depth(len(weights), max_clusters)
-    levels = merge_levels(graph, depth, sample.masses, min_size, tick)
+    cloud = reference_cloud(sample.points, points[sample.rows], sample.copies, rng)
+    tree, expected, evidence = _compare(sample, cloud, is_low, depth, rng, tick)
+    if is_low:
+        tree = merge_tree(_density_graph(sample), sample.masses, depth, tick)
+        rating = _rate_by_rises(tree, sample.n_groups)
+    else:
+        bonus = RISE_WEIGHT * _cost_rises(tree, sample.n_groups)
+        rating = rate_by_coverage(tree.coverage, expected, _resolution(tree, expected), bonus)
+    counts = (tree.counts(min_size) + sample.n_other_groups).clip(1, max_clusters)
+    return best_count(rating, counts, sample.n_groups, evidence)
 
-    cloud = reference_cloud(sample.points, sample.copies, rng)
-    cloud_weights = np.resize(rng.permutation(weights), cloud.shape[0])
-    cloud_graph = _graph(neighbor_lists(cloud, DEFAULT_NEIGHBORS), cloud_weights, scoring)
-    expected = expected_coverage(levels, cloud_graph, tick)
+
+def _varying_columns(points: Points) -> Points:
+    """Drop the constant columns, so that they can change no count."""
+    if sparse.issparse(points):
+        points = drop_unused_columns(points)[0]
+    ranges = points.max(axis=0) - points.min(axis=0)
+    varying = ranges.nonzero()[-1]
+    return points if len(varying) == points.shape[1] else as_points(points[:, np.sort(varying)])
+
+
+def _compare(
+    sample: Sample, cloud: Points, is_low: bool, depth: int, rng: np.random.Generator, tick: Tick
+) -> _Comparison:
+    """Measure how much more cheaply the points are cut than the reference cloud."""
+    weights = sample.weights
+    graph = _rank_graph(sample.lists, weights, sample.groups, is_low)
+    tree = merge_tree(graph, sample.masses, depth, tick)
+
+    lists, size = neighbor_lists(cloud, DEFAULT_NEIGHBORS), cloud.shape[0]
+    graph = _rank_graph(lists, np.resize(rng.permutation(weights), size), np.zeros(size), is_low)
+    expected = expected_coverage(tree, graph, tick)
 
     chance_gap = CHANCE_GAP * np.linalg.norm(weights) / weights.sum()
-    evidence = coverage_gap(levels, expected) / np.hypot(chance_gap, scoring.least_gap)
-    terms = Terms(levels.coverage, expected, scoring.rise_weight * _cost_rises(levels.ncut))
-    counts = (levels.counts + sample.n_small_groups).clip(1, max_clusters)
-    return best_count(terms, RESOLUTION, counts, sample.n_groups, evidence)
+    least_gap = np.hypot(chance_gap, LOW_DIMENSIONAL_GAP if is_low else HIGH_DIMENSIONAL_GAP)
+    return _Comparison(tree, expected, coverage_gaps(tree, expected).max() / least_gap)
 
 
-def _graph(lists: Neighbors, weights: np.ndarray, scoring: Scoring) -> Graph:
+def _rank_graph(lists: Neighbors, weights: np.ndarray, groups: np.ndarray, is_low: bool) -> Graph:
     """Join neighbours whatever their distance, so that skew and outliers make no cheap cuts."""
-    indices = lists.indices[:, : int(NEIGHBORS_PER_ROOT * np.sqrt(len(weights)))]
-    by_rank = (np.arange(indices.shape[1]) + 2) ** scoring.rank_power
-    directed = directed_graph(np.sqrt(weights[:, None] * weights[indices]) / by_rank, indices)
+    # Small tables have small clusters. In many dimensions, far neighbours say little.
+    indices = lists.indices[:, : int(np.sqrt(len(weights) / (1 if is_low else 2)))]
+    edges = np.sqrt(weights[:, None] * weights[indices])
+    if not is_low:
+        edges /= np.arange(indices.shape[1]) + 2
+    # Every point keeps its nearest neighbour, so that none is left alone.
+    edges[:, 1:] *= groups[indices[:, 1:]] == groups[:, None]
+    directed = directed_graph(edges, indices)
     return as_graph(directed + directed.T)
 
 
-def _cost_rises(ncuts: np.ndarray) -> np.ndarray:
+def _density_graph(sample: Sample) -> Graph:
+    """Return the same edges, weakened where they cross a valley of the density."""
+    plain = _rank_graph(sample.lists, sample.weights, sample.groups, is_low=True)
+    lists = first_neighbors(sample.lists, int(np.sqrt(plain.n_nodes)))
+    return as_graph(plain.to_sparse() * neighbor_graph(lists).power(SOFTENING))
+
+
+def _resolution(tree: Tree, expected: np.ndarray) -> float:
+    """Return the usual resolution, or one at which the clearest level beats no cut at all."""
+    clearest = coverage_gaps(tree, expected).argmax()
+    cut, expected_cut = 1 - tree.coverage[clearest], 1 - expected[clearest]
+    return max(RESOLUTION, cut / expected_cut + MARGIN) if expected_cut > cut else RESOLUTION
+
+
+def _rate_by_rises(tree: Tree, n_groups: int) -> Rating:
+    """In few dimensions every level covers nearly all the edges, so the cuts' costs decide."""
+    scores = _cost_rises(tree, n_groups) - (1 - tree.coverage)
+    highest = 1 + np.argsort(-scores[1:])[:3]
+    return Rating(scores, highest[scores[highest] > scores[highest[0]] / 2].tolist())
+
+
+def _cost_rises(tree: Tree, n_groups: int) -> np.ndarray:
     """Return the log of how many times more each level's next cut costs than its last one."""
     # A cut counts as no dearer than a later one, which the tree could as well have made first.
-    costs = np.minimum.accumulate(np.diff(ncuts)[::-1])[::-1].clip(0)
-    return np.diff(np.log(np.concatenate([[0], costs, costs[-1:]]) + FREE_CUT))
+    costs = np.minimum.accumulate(tree.costs[::-1])[::-1].clip(0)
+    rises = np.diff(np.log(np.append(costs, costs[-1]) + FREE_CUT))
+    # Long curves are cheap to cut, but the gaps between separate groups are cheaper still.
+    rises[n_groups - 1] = max(rises[n_groups - 1], 1)
+    return rises

@@ -10,24 +10,34 @@ from scipy.optimize import isotonic_regression
 from sklearn.utils.extmath import row_norms
 
 from skclust._core.distinct import distinct_rows
+from skclust._core.lattice import MOST_COLUMNS
 from skclust._core.tables import drop_unused_columns
 from skclust._core.units import unit_rows
 from skclust._core.validation import Points, as_points
 from skclust._graph.adjacency import Graph, as_graph, subgraph
 
 SHAPED_COLUMNS = 100  # The widest columns keep their distributions, and the rest their covariance.
-DENSE_COLUMNS = 1000  # A sparse table with more is taken for text.
-QUANTILES = 100
 
 
-def reference_cloud(points: Points, copies: np.ndarray, rng: np.random.Generator) -> Points:
-    """Return the distinct rows of such a cloud, for points that each occur some times."""
-    points = points[np.arange(len(copies)).repeat(copies)]
-    lengths = row_norms(points)
+def reference_cloud(
+    points: Points, originals: Points, copies: np.ndarray, rng: np.random.Generator
+) -> Points:
+    """Return the distinct rows of such a cloud, for points that each occur some times.
+
+    The `originals` are the points before their lattice columns were spread.
+    """
+    rows = np.arange(len(copies)).repeat(copies)
+    points, originals, lengths = points[rows], originals[rows], row_norms(points)
     if sparse.issparse(points):
-        points = drop_unused_columns(points)[0]
-        points = points.toarray() if points.shape[1] <= DENSE_COLUMNS else points
-    cloud = _shuffled_columns(points, rng) if sparse.issparse(points) else _copula(points, rng)
+        used = drop_unused_columns(points)[1]
+        if len(used) <= MOST_COLUMNS:
+            points, originals = points[:, used].toarray(), originals[:, used].toarray()
+    if sparse.issparse(points):
+        cloud = _shuffled_entries(points, rng)
+    else:
+        cloud = _copula(points, rng)
+        for block in _one_hot_blocks(originals):  # No copula makes exactly one of them hot.
+            cloud[:, block] = rng.permutation(points[:, block])
     if np.allclose(lengths[lengths > 0], lengths.max(), atol=0):  # A sphere has a dimension less.
         cloud = unit_rows(cloud)[0]
     return cloud[distinct_rows(cloud).first]
@@ -44,18 +54,36 @@ def rewired(graph: Graph, rng: np.random.Generator) -> Graph:
 
 
 def _copula(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    points = points[:, np.ptp(points, axis=0) > 0]
-    center = points.mean(axis=0, dtype=np.float64)
+    center = points.mean(axis=0, dtype=np.float64).astype(points.dtype)
     table = points - center
-    shaped = np.argsort(-np.einsum("ij,ij->j", table, table), kind="stable")[:SHAPED_COLUMNS]
-    quantiles = np.quantile(table[:, shaped], np.linspace(0, 1, min(QUANTILES, len(table))), axis=0)
+    widest = np.argsort(-np.einsum("ij,ij->j", table, table), kind="stable")[:SHAPED_COLUMNS]
+    shaped = widest[np.ptp(table[:, widest], axis=0) > 0]
+    quantiles = np.sort(table[:, shaped], axis=0)
     ranks = stats.rankdata(table[:, shaped], axis=0)
     table[:, shaped] = stats.zscore(special.ndtri(ranks / (len(table) + 1)))
     table = _mixed_rows(_mixed_rows(table, rng), rng)
-    fractions = np.linspace(0, 1, len(quantiles))
+    fractions = np.linspace(0, 1, len(table))
     for column, values in zip(shaped, quantiles.T):
         table[:, column] = np.interp(special.ndtr(table[:, column]), fractions, _unimodal(values))
     return as_points(table + center)
+
+
+def _one_hot_blocks(table: np.ndarray) -> list[list[int]]:
+    """Return sets of two-valued columns of which no row has more than one high."""
+    is_high, is_low = table == table.max(axis=0), table == table.min(axis=0)
+    flags = np.flatnonzero((is_high != is_low).all(axis=0))
+    if len(flags) > MOST_COLUMNS:  # So many were not spread.
+        return []
+    highs = is_high[:, flags].astype(np.float32)
+    overlaps, left, blocks = highs.T @ highs > 0, list(range(len(flags))), []
+    while left:
+        block: list[int] = []
+        for flag in left:
+            if not overlaps[flag, block].any():
+                block.append(flag)
+        left = [flag for flag in left if flag not in block]
+        blocks.append(flags[block].tolist())
+    return [block for block in blocks if len(block) > 1]
 
 
 def _mixed_rows(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -63,7 +91,9 @@ def _mixed_rows(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     Each new row is a sum of all rows with random signs, and so is nearly Gaussian.
     """
-    return fft.dct(table * rng.choice([-1.0, 1.0], (len(table), 1)), axis=0, norm="ortho")
+    return fft.dct(
+        table * rng.choice(np.array([-1, 1], table.dtype), (len(table), 1)), axis=0, norm="ortho"
+    )
 
 
 def _unimodal(quantiles: np.ndarray) -> np.ndarray:
@@ -75,7 +105,7 @@ def _unimodal(quantiles: np.ndarray) -> np.ndarray:
     return np.concatenate([quantiles[:1], parts[0].x, parts[1].x]).cumsum()
 
 
-def _shuffled_columns(points: Points, rng: np.random.Generator) -> Points:
+def _shuffled_entries(points: Points, rng: np.random.Generator) -> Points:
     """Deal each column's entries to random rows. Each row gets as many as it had, or nearly."""
     order = rng.permutation(points.nnz)
     parts = points.data[order], points.indices[order], points.indptr

@@ -10,23 +10,26 @@ from skclust._core.observations import LEAST_ROWS, Observations
 from skclust._core.tables import largest_first
 from skclust._core.validation import Points
 from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, directed_graph, neighbor_lists
+from skclust.spectral.count.tree import LEAST_NODES
 
 SAMPLE_POINTS = 5000
 MINOR_GROUP = 0.1  # Of the largest group.
 CLUSTER_MASS = 20
-SEPARATION = 3
+WIDE_STEP = 4  # In d dimensions, chance makes a step in a list this wide once in exp(4 d).
 
 
 class Sample(NamedTuple):
     """Points of the groups that are large enough to search for clusters inside them."""
 
     points: Points
+    rows: np.ndarray  # the row that each comes from
     lists: Neighbors
+    groups: np.ndarray
     weights: np.ndarray  # of one row at each point
     masses: np.ndarray  # of all the rows that each stands for
     copies: np.ndarray  # how often each would come up in a sample of the rows
     n_groups: int
-    n_small_groups: int  # Piles and other separate groups of few points. Each is one cluster.
+    n_other_groups: int  # Piles, and groups that the sample all but misses. Each is one cluster.
 
 
 def are_clusters(sizes: np.ndarray, min_size: float) -> np.ndarray:
@@ -34,11 +37,9 @@ def are_clusters(sizes: np.ndarray, min_size: float) -> np.ndarray:
     return (sizes > 0) & (sizes >= max(min(CLUSTER_MASS, MINOR_GROUP * sizes.max()), min_size))
 
 
-def draw_sample(
-    seen: Observations, min_size: float, max_clusters: int, rng: np.random.Generator
-) -> Sample:
+def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -> Sample:
     """Sample the points, and find the separate groups, even those that the sample misses."""
-    n_points, most = len(seen.masses), max(SAMPLE_POINTS, DEFAULT_NEIGHBORS * max_clusters)
+    n_points, most = len(seen.masses), SAMPLE_POINTS
     drawn = searched = owners = np.arange(n_points)
     if n_points > most:
         # A pile is as likely to be drawn as one of its rows.
@@ -51,15 +52,25 @@ def draw_sample(
     lists = neighbor_lists(seen.points[searched], DEFAULT_NEIGHBORS)
     groups = _separate_groups(lists, seen.counts[searched] > 1)[owners]
     is_cluster = are_clusters(np.bincount(groups, seen.masses), min_size)
-    is_large = is_cluster & (np.bincount(groups[drawn], None, len(is_cluster)) > DEFAULT_NEIGHBORS)
+    is_large = is_cluster & (np.bincount(groups[drawn], None, len(is_cluster)) >= LEAST_NODES)
     kept = drawn[is_large[groups[drawn]]]
     points, counts = seen.points[kept], seen.counts[kept]
     if 0 < len(kept) < len(searched):
         lists = neighbor_lists(points, DEFAULT_NEIGHBORS)
     weights, rate = seen.masses[kept] / counts, len(drawn) / n_points
     masses, copies = weights * np.maximum(counts, 1 / rate), np.ceil(counts * rate).astype(np.intp)
-    n_small = np.sum(is_cluster & ~is_large)
-    return Sample(points, lists, weights, masses, copies, int(is_large.sum()), int(n_small))
+    n_other = np.sum(is_cluster & ~is_large)
+    return Sample(
+        points,
+        seen.rows[kept],
+        lists,
+        groups[kept],
+        weights,
+        masses,
+        copies,
+        int(is_large.sum()),
+        int(n_other),
+    )
 
 
 def _separate_groups(lists: Neighbors, is_pile: np.ndarray) -> np.ndarray:
@@ -67,8 +78,10 @@ def _separate_groups(lists: Neighbors, is_pile: np.ndarray) -> np.ndarray:
 
     A clump inside a cloud stays joined to it, by the lists of the rows around it.
     """
-    is_gap = np.zeros(lists.indices.shape, bool)
-    is_gap[:, 2:] = lists.distances[:, 2:] > SEPARATION * lists.distances[:, 1:-1]
+    # From the j-th neighbour to the next, j times the log of the distances' ratio is exponential.
+    ranks = np.arange(lists.indices.shape[1])
+    logs = np.log(np.maximum(lists.distances, np.finfo(float).tiny))
+    is_gap = (ranks * np.diff(logs, prepend=0) > WIDE_STEP) & (ranks >= LEAST_NODES - 1)
     is_gap[is_pile] = True  # Its nearest neighbours are its own copies.
     edges = directed_graph(~np.logical_or.accumulate(is_gap, axis=1), lists.indices)
     edges.eliminate_zeros()
