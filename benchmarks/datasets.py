@@ -24,7 +24,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.io import loadmat
-from sklearn.datasets import load_sample_image
+from sklearn.datasets import load_sample_image, make_circles, make_moons
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks.case import MissingData
@@ -213,3 +213,40 @@ def blobs(
     X = rng.standard_normal((n_rows, n_features))
     X += centers[y]
     return Labelled(X.astype(dtype, copy=False), y)
+
+
+def thin_shapes(seed: int) -> list[Labelled]:
+    """Rings, moons, spirals and lines with so few rows that 20 neighbours reach across."""
+    rng = np.random.default_rng(seed)
+    n_rows, n_arms = rng.integers(100, 200), rng.integers(2, 4)
+    turns = np.linspace(1, rng.uniform(7, 10), rng.integers(80, 160))
+    arms = [(turns + 1) * np.exp(1j * (turns + 2 * np.pi * a / n_arms)) for a in range(n_arms)]
+    spirals = np.concatenate(arms).view(float).reshape(-1, 2)
+    along = np.cumsum(rng.choice([0.05, 1], (2, n_rows), p=[0.6, 0.4]), axis=1)
+    lines = np.column_stack([along.ravel(), np.repeat([0, rng.uniform(1.6, 3)], n_rows)])
+    return [
+        Labelled(*make_circles(n_rows, noise=0.04, factor=0.6, random_state=seed)),
+        Labelled(*make_moons(n_rows // 2, noise=0.07, random_state=seed)),
+        Labelled(rng.normal(spirals, 0.03), np.arange(n_arms).repeat(len(turns))),
+        Labelled(lines, np.repeat([0, 1], n_rows)),
+    ]
+
+
+def rare_groups(seed: int) -> list[Labelled]:
+    """Large clusters beside small groups that are apart, but light or not far."""
+    rng = np.random.default_rng(seed)
+
+    def clouds(sizes: list[int], n_features: int, distance: float) -> Labelled:
+        y = np.repeat(np.arange(len(sizes)), sizes)
+        centers = distance / np.sqrt(2) * np.eye(len(sizes), n_features)
+        return Labelled(rng.normal(centers[y]), y)
+
+    X, y = make_circles(700, noise=0.04, factor=0.2, random_state=seed)
+    corners = 2 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]).repeat(3, axis=0)
+    ring = np.vstack([X, rng.normal(corners, 0.03)]), np.append(y, 2 + np.arange(4).repeat(3))
+    return [
+        Labelled(*ring),
+        clouds([2000, 60], 5, 10),
+        clouds([500, 400, 8], 30, 30),
+        clouds([1200, 600, 40, 25], 20, 11),
+    ]

@@ -86,16 +86,22 @@ def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
     return part._replace(masses=part.links + (graph.masses - graph.links)[nodes])
 
 
-def nearest_sources(graph: Graph, is_source: np.ndarray, power: int = 1) -> np.ndarray:
-    """Return each node's nearest source, or -1 without a path. An edge is ``w^-power`` long."""
+def nearest_sources(
+    graph: Graph, is_source: np.ndarray, power: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's distance to the nearest source, and that source: -1 without a path.
+
+    An edge is ``w^-power`` long.
+    """
     if not graph.links[~is_source].any():
-        return np.where(is_source, np.arange(graph.n_nodes), -1)
+        return np.where(is_source, 0, np.inf), np.where(is_source, np.arange(graph.n_nodes), -1)
     lengths = graph.to_sparse().multiply(~is_source).tocsr()  # No path needs to enter a source.
     lengths.eliminate_zeros()
-    lengths.data **= -power
+    with np.errstate(over="ignore"):  # So faint an edge is as good as none.
+        lengths.data = (lengths.data.max() / lengths.data) ** power if lengths.nnz else lengths.data
     starts = np.flatnonzero(is_source)
-    *_, sources = dijkstra(lengths, indices=starts, min_only=True, return_predecessors=True)
-    return np.maximum(sources, -1)
+    found = dijkstra(lengths, indices=starts, min_only=True, return_predecessors=True)
+    return found[0], np.maximum(found[2], -1)
 
 
 def contract(graph: Graph, groups: np.ndarray, n_groups: int) -> Graph:

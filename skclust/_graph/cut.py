@@ -30,15 +30,7 @@ def cuts_and_volumes(graph: Graph, labels: np.ndarray, n_clusters: int) -> np.nd
 
 def sum_of_ratios(cuts: np.ndarray, volumes: np.ndarray) -> float:
     """Return the normalized cut from its parts."""
-    return float(np.sum(_ratios(cuts, volumes)))
-
-
-def cut_norm(cuts: np.ndarray, volumes: np.ndarray) -> float:
-    """Return a cut that compares across cluster counts: for two equal halves it is their Ncut.
-
-    It is the root of twice the summed squares of ``cut(c, rest) / vol(c)``.
-    """
-    return float(np.sqrt(2) * np.linalg.norm(_ratios(cuts, volumes)))
+    return float(np.sum(cut_ratios(cuts, volumes)))
 
 
 def modularity(cuts: np.ndarray, volumes: np.ndarray, resolution: float) -> float:
@@ -47,8 +39,8 @@ def modularity(cuts: np.ndarray, volumes: np.ndarray, resolution: float) -> floa
     return float(1 - cuts.sum() / total - resolution * np.sum((volumes / total) ** 2))
 
 
-def _ratios(cuts: np.ndarray, volumes: np.ndarray) -> np.ndarray:
-    """A cluster of isolated nodes has no volume, and cuts nothing."""
+def cut_ratios(cuts: np.ndarray, volumes: np.ndarray) -> np.ndarray:
+    """Return each cluster's cut over its volume. One of isolated nodes has neither, and gets 0."""
     return cuts / np.where(volumes > 0, volumes, 1)
 
 

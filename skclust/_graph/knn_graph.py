@@ -13,31 +13,24 @@ from scipy import sparse
 from skclust._core.compilation import kernel
 from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.threads import map_chunks
-from skclust._core.union_find import find_root
 from skclust._core.validation import Points
+from skclust._graph.gaps import parts_between_gaps
 
+# Finds a number of neighbours for each row among the others, and so sets the metric.
 Search = Callable[[Points, int], Neighbors]
+# Returns the factors of the weights in a run of the lists.
+Factors = Callable[[slice], list[np.ndarray]]
 
 DEFAULT_NEIGHBORS = 20  # Fewer make the density estimate noisy; more bridge thin gaps.
-# Rows of a lower intrinsic dimension form shapes: curves and sheets with a measurable density.
-SHAPE_DIMENSION = 2.4
-_FADE = 0.4  # The range of dimensions over which the weights change from one kind to the other.
-MAX_SHAPE_FEATURES = 3
-
-# Measured on labelled sets. A half more or less of any one changes little.
-_SHAPE_OVERLAP_POWER, _OVERLAP_POWER = 4, 0.5
-_VALLEY_POWER = 6
-_PEAK_HOPS = 5
-_RANK_OFFSET = 2
-_LEAST_ONE_WAY = 0.3
-_ORDINARY_EXPONENT = 2.0  # An edge this long, in squared local scales, is no sign of an outlier.
 # No factor falls below this, so the weights never split what the neighbour lists join.
 LEAST_FACTOR = 1e-6
 
-_CLEAR_GAP = 1.4  # Chance seldom leaves such a step among a spanning tree's longest edges.
-_STRIDE = 1.05  # Lengths this close are joined in one round, which keeps the rounds few.
-STRAY_ROWS = 5  # Fewer rows than this are strays, unless all clusters are about as small.
-_STRAY_LISTINGS = 2  # A row that no more rows list is a stray, and must not hide a gap.
+# Measured on labelled sets. A half more or less of any one changes little.
+OVERLAP_POWER = 4
+VALLEY_POWER = 6
+PEAK_HOPS = 5
+FEW_CLUSTERS = 3
+ORDINARY_EXPONENT = 2.0  # An edge this long, in squared local scales, is no sign of an outlier.
 
 
 def default_neighbor_count(n_rows: int, n_clusters: int = 2) -> int:
@@ -57,70 +50,89 @@ def first_neighbors(neighbors: Neighbors, count: int) -> Neighbors:
     return Neighbors(*(np.ascontiguousarray(field[:, :count]) for field in neighbors))
 
 
-def intrinsic_dimension(neighbors: Neighbors, n_features: int) -> float:
-    """Return the median estimate of Levina and Bickel (2004), or 2 for rows of few features."""
-    distances = neighbors.distances[:: len(neighbors.distances) // 2000 + 1, :DEFAULT_NEIGHBORS]
-    if n_features <= MAX_SHAPE_FEATURES or distances.shape[1] < 2:
-        return 2.0
-    logs = np.log(np.maximum(distances, np.finfo(np.float64).tiny))
-    return 1 / max(float(np.median(logs[:, -1] - logs[:, :-1].mean(axis=1))), 1 / n_features)
-
-
-def remote_rows(neighbors: Neighbors, dimension: float) -> np.ndarray:
-    """Mark the rows that, alone or with a few others, lie far beyond their neighbours' lists."""
-    distances, indices = neighbors
-    if indices.shape[1] < STRAY_ROWS:
-        return np.zeros(len(indices), bool)
-    reach = distances[indices[:, STRAY_ROWS - 1], -1]
-    return distances[:, STRAY_ROWS - 1] > 2 ** np.clip(5 / dimension, 1, 3) * reach
-
-
 def neighbor_graph(
-    neighbors: Neighbors, dimension: float = 2.0, n_clusters: int = 2
+    lists: Neighbors,
+    is_low_dimensional: bool = True,
+    n_clusters: int = 2,
+    masses: np.ndarray | None = None,
 ) -> sparse.csr_array:
-    """Weigh each row's edges to its neighbours, and average the two directions.
-
-    On shapes, a Gaussian at the local scale is damped where the two ends share few neighbours or
-    lie in a valley of the density. In more dimensions those signs are mostly noise, and would cut
-    off small groups, so they give way to the neighbour's rank and to whether it lists the row too.
-    """
-    distances, indices = map(np.ascontiguousarray, neighbors)
-    n_rows, n_neighbors = indices.shape
+    """Weigh each row's edges to its neighbours, and average the two directions."""
+    n_rows, n_neighbors = lists.indices.shape
     if n_neighbors == 0:
         return sparse.csr_array((n_rows, n_rows))
-    shape = float(np.clip(0.5 + (SHAPE_DIMENSION - dimension) / _FADE, 0, 1))
-    tiny = np.finfo(np.float64).tiny ** 0.5  # Distinct rows can be at distance 0 by underflow.
-    scales = np.maximum(distances[:, (n_neighbors - 1) // 2], tiny)
-    radii = np.maximum(distances.mean(axis=1), tiny)
-    valleys = _relative_density(radii, indices) ** (shape * _VALLEY_POWER) if shape else None
-    overlaps = np.arange(n_neighbors + 2) / (n_neighbors + 1)
-    overlaps **= shape * _SHAPE_OVERLAP_POWER + (1 - shape) * _OVERLAP_POWER
-    parts = parts_between_gaps(distances, indices, DEFAULT_NEIGHBORS)
-    # Many clusters need sharp borders. With few, those would mostly part chance groups.
-    one_way = float(np.clip(3 / n_clusters, _LEAST_ONE_WAY, 1))
-    weights = np.empty(indices.shape)
+    factors = _density_factors(lists) if is_low_dimensional else _rank_factors(lists, n_clusters)
+    parts, weights = parts_between_gaps(lists, DEFAULT_NEIGHBORS), np.ones(lists.indices.shape)
 
     def weigh(start: int, stop: int) -> None:
         rows = slice(start, stop)
-        lengths, others = distances[rows], indices[rows]
-        n_shared, is_mutual = np.empty_like(others), np.empty(others.shape, bool)
-        _compare_lists(indices, start, np.zeros(n_rows, np.uint8), n_shared, is_mutual)
-        exponents = (lengths / scales[rows, None]) * (lengths / scales[others])
-        exponents -= (1 - shape) * np.minimum(exponents, _ORDINARY_EXPONENT)
-        factors = [np.exp(-exponents), overlaps[n_shared], parts[rows, None] == parts[others]]
-        if valleys is not None:
-            factors.append(np.minimum(valleys[rows, None], valleys[others]))
-        if shape < 1:  # A hub is near to many rows, so it must be nearer still to rank first.
-            ranks = np.argsort(np.argsort(lengths / np.sqrt(radii[others]), kind="stable"))
-            by_rank = np.where(is_mutual, 1, one_way) / (ranks + _RANK_OFFSET)
-            factors.append(by_rank ** (1 - shape))
-        weights[rows] = 0.5
-        for factor in factors:
+        for factor in [*factors(rows), parts[rows, None] == parts[lists.indices[rows]]]:
             weights[rows] *= np.maximum(factor, LEAST_FACTOR)
 
-    map_chunks(weigh, n_rows, n_neighbors * (n_neighbors + 20))
-    directed = directed_graph(weights, indices)
-    return directed + directed.T
+    map_chunks(weigh, n_rows, n_neighbors * (n_neighbors + DEFAULT_NEIGHBORS))
+    return symmetric_graph(weights, lists.indices, masses)
+
+
+def _density_factors(lists: Neighbors) -> Factors:
+    """In few dimensions, edges are weak where they are long, or cross a valley of the density."""
+    scales, radii = _scales_and_radii(lists)
+    valleys = _relative_density(radii, lists.indices) ** VALLEY_POWER
+    n_listed = lists.indices.shape[1] + 1
+    overlaps = (np.arange(n_listed + 1) / n_listed) ** OVERLAP_POWER
+
+    def factors(rows: slice) -> list[np.ndarray]:
+        others = lists.indices[rows]
+        return [
+            np.exp(-_exponents(lists, scales, rows)),
+            overlaps[_compare_lists(lists.indices, rows)[0]],
+            np.minimum(valleys[rows, None], valleys[others]),
+        ]
+
+    return factors
+
+
+def _rank_factors(lists: Neighbors, n_clusters: int) -> Factors:
+    """In many dimensions those signs are mostly noise, and an edge goes by its rank."""
+    scales, radii = _scales_and_radii(lists)
+    one_way = one_way_factor(n_clusters)
+
+    def factors(rows: slice) -> list[np.ndarray]:
+        # A hub is near to many rows, so it must be nearer still to rank first.
+        lengths = lists.distances[rows] / np.sqrt(radii[lists.indices[rows]])
+        ranks = np.argsort(np.argsort(lengths, kind="stable"))
+        n_shared, is_mutual = _compare_lists(lists.indices, rows)
+        return [
+            np.sqrt(n_shared / (lists.indices.shape[1] + 1)),
+            np.exp(np.minimum(ORDINARY_EXPONENT - _exponents(lists, scales, rows), 0)),
+            np.where(is_mutual, 1, one_way) / (ranks + 2),
+        ]
+
+    return factors
+
+
+def one_way_factor(n_clusters: int) -> float:
+    """Return the weight of an edge that only one end lists.
+
+    Many clusters need sharp borders. With few, those would mostly part chance groups.
+    """
+    return float(np.clip(FEW_CLUSTERS / n_clusters, 1 / FEW_CLUSTERS, 1))
+
+
+def symmetric_graph(
+    weights: np.ndarray, indices: np.ndarray, masses: np.ndarray | None = None
+) -> sparse.csr_array:
+    """Average the two directions of the lists' edges, between nodes that stand for several rows.
+
+    Each row shares its node's total weight among the rows of the listed nodes, and its own copies.
+    So a node's degree grows with its mass, and only the masses' ratios change a cut.
+    """
+    if masses is None or (masses == 1).all():
+        directed = directed_graph(weights / 2, indices)
+        return directed + directed.T
+    totals = weights.sum(axis=1)
+    to_others, to_copies = weights * masses[indices], totals * (masses - masses.min())
+    scales = masses * (totals / (to_others.sum(axis=1) + to_copies))
+    directed = directed_graph(to_others * scales[:, None] / 2, indices)
+    return directed + directed.T + sparse.diags_array(to_copies * scales, format="csr")
 
 
 def directed_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
@@ -139,7 +151,7 @@ def spread_over_copies(W: sparse.csr_array, inverse: np.ndarray) -> sparse.csr_a
     Each copy takes an equal part of its row's edges, and ties them to first copies only, so the
     graph stays sparse however many copies there are.
     """
-    if len(inverse) == W.shape[0]:
+    if np.array_equal(inverse, np.arange(W.shape[0])):
         return W
     _, first, counts = np.unique(inverse, return_index=True, return_counts=True)
     parts = (sparse.diags_array(0.5 / counts) @ W).tocsr()[inverse]
@@ -148,34 +160,31 @@ def spread_over_copies(W: sparse.csr_array, inverse: np.ndarray) -> sparse.csr_a
     return directed + directed.T
 
 
-def parts_between_gaps(
-    distances: np.ndarray, indices: np.ndarray, min_rows: int, ratio: float = _CLEAR_GAP
-) -> np.ndarray:
-    """Name the parts that clear gaps divide the neighbour lists into, as single linkage would.
+def _scales_and_radii(lists: Neighbors) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's distance to its middle neighbour, and its mean distance to all."""
+    tiny = np.sqrt(np.finfo(np.float64).tiny)  # Distinct rows can be at distance 0 by underflow.
+    middles = lists.distances[:, (lists.distances.shape[1] - 1) // 2]
+    return np.maximum(middles, tiny), np.maximum(lists.distances.mean(axis=1), tiny)
 
-    Rows are joined by ever longer edges, until the next is clearly longer and every part has
-    ``min_rows``. If that never happens, no edge runs between the parts that are returned.
-    """
-    n_rows, n_neighbors = indices.shape
-    listings = np.bincount(indices.ravel(), minlength=n_rows)
-    is_stray = listings <= min(_STRAY_LISTINGS, n_neighbors // 4)
-    parts, gaps = np.arange(n_rows), np.zeros(n_rows)
-    reach = limit = distances[~is_stray, 0].max()  # Any less leaves a row alone.
-    while True:
-        reach = max(reach, _join_up_to(distances, indices, is_stray, limit, parts, gaps))
-        gap, sizes = gaps.min(), np.bincount(parts[~is_stray])
-        if gap == np.inf or (gap > ratio * reach and sizes[sizes > 0].min() >= min_rows):
-            nearest = indices[is_stray, is_stray[indices[is_stray]].argmin(axis=1)]
-            parts[is_stray] = parts[nearest]
-            return parts
-        limit = _STRIDE * gap
+
+def _exponents(lists: Neighbors, scales: np.ndarray, rows: slice) -> np.ndarray:
+    """Return the squared lengths of some rows' edges, in the scales of both ends."""
+    lengths = lists.distances[rows]
+    return (lengths / scales[rows, None]) * (lengths / scales[lists.indices[rows]])
+
+
+def _compare_lists(indices: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    """For some rows' edges, return how many rows both ends list, and if they list each other."""
+    n_shared, is_mutual = np.empty_like(indices[rows]), np.empty(indices[rows].shape, bool)
+    _count_shared(indices, rows.start, np.zeros(len(indices), np.uint8), n_shared, is_mutual)
+    return n_shared, is_mutual
 
 
 def _relative_density(radii: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Return the radius at the densest row within a few hops, over each row's own radius."""
     radii = (radii + radii[indices].mean(axis=1)) / 2
     least = radii
-    for _ in range(_PEAK_HOPS):
+    for _ in range(PEAK_HOPS):
         previous, least = least, np.empty_like(least)
         hop = partial(_least_among_neighbors, previous, indices, least)
         map_chunks(hop, len(least), indices.shape[1], calls_blas=False)
@@ -194,44 +203,7 @@ def _least_among_neighbors(
 
 
 @kernel
-def _join_up_to(
-    distances: np.ndarray,
-    indices: np.ndarray,
-    is_stray: np.ndarray,
-    limit: float,
-    parts: np.ndarray,
-    gaps: np.ndarray,
-) -> float:
-    """Join rows by the edges up to a length, and return the longest that joined two parts.
-
-    `gaps` holds each row's shortest edge to another part, and `parts` ends as each row's root.
-    """
-    longest = 0.0
-    for row in range(len(parts)):
-        if gaps[row] == np.inf:
-            continue
-        root = find_root(parts, row)
-        for rank in range(indices.shape[1]):
-            other = indices[row, rank]
-            if distances[row, rank] > limit or is_stray[row]:
-                break
-            if parts[other] != root and not is_stray[other]:
-                other_root = find_root(parts, other)
-                longest = max(longest, distances[row, rank] * (other_root != root))
-                parts[max(root, other_root)] = root = min(root, other_root)
-    for row in range(len(parts)):
-        parts[row] = parts[parts[row]]  # A parent comes before its child.
-    for row in range(len(parts)):
-        is_open, gaps[row] = gaps[row] < np.inf and not is_stray[row], np.inf
-        for rank in range(indices.shape[1] * is_open):
-            if parts[indices[row, rank]] != parts[row] and not is_stray[indices[row, rank]]:
-                gaps[row] = distances[row, rank]
-                break
-    return longest
-
-
-@kernel
-def _compare_lists(
+def _count_shared(
     indices: np.ndarray, start: int, marks: np.ndarray, n_shared: np.ndarray, is_mutual: np.ndarray
 ) -> None:
     """Count the rows that both ends of each edge list, themselves included."""

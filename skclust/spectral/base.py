@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from numbers import Integral
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from skclust._core.blocks import check_blocks
+from skclust._core.blocks import Block, Blocks, check_blocks
 from skclust._core.cluster_count import (
     MAX_CLUSTERS,
     check_cluster_count,
@@ -17,8 +20,10 @@ from skclust._core.cluster_count import (
     keep_cluster_curve,
 )
 from skclust._core.estimator import Estimator
-from skclust._core.neighbors import NeighborIndex
+from skclust._core.metric import cosine_from_squares, directions
+from skclust._core.neighbors import NeighborIndex, Neighbors, closeness
 from skclust._core.parameters import (
+    check_choice,
     check_integer,
     check_number_or_auto,
     check_verbose,
@@ -27,12 +32,14 @@ from skclust._core.parameters import (
 from skclust._core.progress import Tick, progress
 from skclust._core.public import warn
 from skclust._core.validation import Points, is_dask
-from skclust._graph.score import graph_score, scored_rows
+from skclust._graph.samples import gather, scored_sample
+from skclust._graph.score import graph_score
 from skclust.spectral import extension
 from skclust.spectral.graphs.gaussian import FAINT_WEIGHT
 from skclust.spectral.graphs.node_graph import node_graph
-from skclust.spectral.pipeline import Clustering, GraphFit
+from skclust.spectral.pipeline import GraphClustering, cluster_rows
 from skclust.spectral.recipes import Options
+from skclust.spectral.search import GraphFit
 
 # A search takes the first of equal scores. That should not be a graph in too many pieces.
 _TIE_BREAK = 1e-10
@@ -45,6 +52,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     max_clusters: int
     min_cluster_size: Any
     sigma: Any
+    metric: Any
     n_init: int
     verbose: int
     random_state: Any
@@ -56,20 +64,26 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     n_connected_components_: int
     cluster_counts_: np.ndarray
     cluster_count_scores_: np.ndarray
+    levels_: np.ndarray
     sigma_: float
     sigmas_: np.ndarray
     sigma_scores_: np.ndarray
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Cluster the rows, and return their embedding."""
-        self.fit(X)
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return ``labels_``. The arguments are those of :meth:`fit`."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return self.fit(X, **weights).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return the rows' embedding. The arguments are those of :meth:`fit`."""
+        self.fit_predict(X, sample_weight=sample_weight)
         return self._embed(X) if self._nodes is None else self.embedding_.copy()
 
     def predict(self, X: Any) -> np.ndarray:
         """Give each row the label of the nearest training rows, or representatives.
 
-        On shapes the nearest decides, and in more dimensions 8 vote, weighted by nearness.
-        With a precomputed graph, a row joins the cluster that it has most affinity to.
+        On low-dimensional data the nearest decides, and otherwise the nearest few vote, weighted
+        by nearness. With a precomputed graph, a row joins the cluster it has most affinity to.
 
         Parameters
         ----------
@@ -100,25 +114,70 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         """
         return self._embed(X)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def confidence(self, X: Any) -> np.ndarray:
+        """Return the fraction of each row's nearest training rows that have its predicted label.
+
+        It is 1 inside a cluster, and falls towards a border. A row that equals a training row
+        does not count itself. With a precomputed graph, it is the fraction of the row's affinity.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows, or with a precomputed graph their affinities to the training nodes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Values from 0 to 1, lazy for Dask input.
+
+        See Also
+        --------
+        score_samples : Flags the rows that lie far from every cluster.
+        """
+        return self._map_rows(X, type(self)._confidence, np.float64)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return minus each row's mean distance to its five nearest training rows.
+
+        Low values mark rows that fit no cluster. A row that equals a training row does not count
+        itself, so a low quantile of the training rows' values is a fair threshold for new rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The values, under `metric`. They are lazy for Dask input.
+        """
+        return self._map_rows(X, type(self)._closeness, np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Score the clusters on a neighbour graph of the training rows and `X`. Higher is better.
 
-        The graph does not depend on the parameters, so a search can compare widths and cluster
-        counts without labels.
+        The graph does not depend on `sigma` or `n_neighbors`, so a search can compare those, and
+        cluster counts, without labels.
 
         Parameters
         ----------
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
             The rows, which take the labels that spread to them along the graph.
         y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
 
         Returns
         -------
         float
         """
         self._check_fitted()
-        rows, k = self._mapped(scored_rows(check_blocks(self, X, reset=False))), self._n_clusters
-        score = graph_score(self._nodes, self._node_labels, rows, self._label, k)
+        blocks, k = check_blocks(self, X, sample_weight, reset=False), self._n_clusters
+        rows, weights = gather(blocks, scored_sample(blocks.n_rows))
+        rows, weights = self._mapped(rows[np.flatnonzero(weights)]), weights[weights > 0]
+        masses = np.append(self._node_masses, weights * self._mass_scale)
+        score = graph_score(self._nodes, self._node_labels, rows, self._label, k, masses=masses)
         return score - _TIE_BREAK * max(0, 1 - k / self.n_connected_components_)
 
     def __sklearn_tags__(self) -> Tags:
@@ -148,38 +207,59 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         if self.__sklearn_is_fitted__():
             self.n_clusters_, self._votes = int(self._node_labels.max()) + 1, False
 
+    def _upgrade_format_2(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self._node_masses, self._mass_scale = np.ones(len(self._node_labels)), 1.0
+
     @contextmanager
     def _fitting_steps(self) -> Iterator[Tick]:
         show = check_verbose(self.verbose)
         with self._fitting(), progress(show, type(self).__name__, "steps") as tick:
+            metric = check_choice(self.metric, "metric", ("euclidean", "cosine"))
+            self._is_cosine = metric == "cosine"
             yield tick
 
-    def _options(self, n_rows: int) -> Options:
-        """Check the shared parameters."""
-        k, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, n_rows)
-        min_size = check_size_or_auto(self.min_cluster_size, "min_cluster_size", n_rows)
-        if min_size and min_size * (1 if is_auto else k) > n_rows:
-            raise ValueError(
-                f"n_samples={n_rows} is too few for n_clusters={self.n_clusters!r} with "
-                f"min_cluster_size={min_size} rows each."
-            )
-        sigma = check_number_or_auto(self.sigma, "sigma", positive=True)
-        seed = int(make_generator(self.random_state).integers(2**31))
-        return Options(k, is_auto, min_size, sigma, check_integer(self.n_init, "n_init"), seed)
+    def _fit_rows(self, X: Any, sample_weight: Any, tick: Tick) -> GraphClustering:
+        """Run the pipeline on rows, and keep the result."""
+        blocks = check_blocks(self, X, sample_weight, reset=True)
+        options = self._options(blocks)
+        rows = blocks.converted(partial(_prepared, self._mass_scale, self._is_cosine))
+        clustering = cluster_rows(rows, options, tick)
+        self._keep(clustering, X, blocks.dtype)
+        return clustering
 
-    def _keep(self, clustering: Clustering, X: Any, dtype: np.dtype) -> None:
+    def _options(self, blocks: Blocks) -> Options:
+        """Check the shared parameters, and set the factor from weights to masses."""
+        k, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, blocks.n_rows)
+        total, n_weighted = blocks.summarise(_weight_totals, add)
+        self._mass_scale = _mass_scale(total / n_weighted, is_auto)
+        size = check_size_or_auto(self.min_cluster_size, "min_cluster_size", total, float)
+        if isinstance(self.min_cluster_size, Integral) and size == 1:
+            size = 0
+        if size and size * (1 if is_auto else k) > total:
+            raise ValueError(
+                f"n_samples={blocks.n_rows}, of total weight {total:g}, is too few for n_clusters="
+                f"{self.n_clusters!r} with min_cluster_size={size:g} each."
+            )
+        min_mass = size and size * self._mass_scale
+        sigma = check_number_or_auto(self.sigma, "sigma", positive=True)
+        seed = int(make_generator(self.random_state).integers(np.iinfo(np.int32).max + 1))
+        return Options(k, is_auto, min_mass, sigma, check_integer(self.n_init, "n_init"), seed)
+
+    def _keep(self, clustering: GraphClustering, X: Any, dtype: np.dtype) -> None:
         """Copy the fitted attributes from a result, and warn where it falls short."""
-        fit, labelling, scores = clustering.fit, clustering.fit.labelling, clustering.count_scores
-        if scores is not None:
-            keep_cluster_curve(self, np.arange(len(scores)) + 1, scores)
+        fit, labelling = clustering.fit, clustering.fit.labelling
+        if count := clustering.found_count:
+            keep_cluster_curve(self, np.arange(len(count.scores)) + 1, count.scores)
+            self.levels_ = count.levels
         if fit.sigma:
             self.sigma_ = fit.sigma
         if fit.width_scores:
             self.sigmas_, self.sigma_scores_ = np.array(sorted(fit.width_scores.items())).T
         used, self._node_labels = np.unique(labelling.labels, return_inverse=True)
-        self._nodes, self._node_embedding = clustering.points, labelling.embedding
+        self._nodes, self._node_masses = clustering.nodes.points, clustering.nodes.masses
+        self._node_embedding, self._votes = labelling.embedding, clustering.votes
         self._index_nodes()
-        self._votes = not fit.recipe.is_low_dimensional
         self._n_clusters, self.n_clusters_ = clustering.n_clusters, len(used)
         self.eigenvalues_ = labelling.eigenvalues
         if len(used) < self._n_clusters:
@@ -194,8 +274,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         """Record their number, and warn where some had to share a cluster for want of edges."""
         graph, advice = fit.graph, "more neighbours join them."
         if fit.sigma:
-            remedy = "with a named laplacian, a" if fit.recipe.uses_transitions else "a"
-            advice = f"{remedy} larger sigma joins them."
+            has_all_pairs = fit.recipe.is_low_dimensional
+            advice = f"a larger {'sigma' if has_all_pairs else 'n_clusters'} avoids that."
             if graph.adjacency.masses.min() <= FAINT_WEIGHT:  # A remote row's edge does not count.
                 graph = node_graph(graph.W * (graph.W > FAINT_WEIGHT), graph.masses)
         components = graph.traversal.components
@@ -225,14 +305,26 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     def _mapped(self, X: Points) -> Points:
         """Return new rows as the nodes were made from the training rows."""
-        return X
+        return directions(X) if self._is_cosine else X
 
     def _predict(self, X: Points) -> np.ndarray:
         return self._label(self._mapped(X))
 
     def _label(self, rows: Points) -> np.ndarray:
-        label = extension.voted_labels if self._votes else extension.nearest_labels
-        return label(self._index, self._node_labels, rows)
+        return extension.label_rows(self._index, self._node_labels, rows, self._votes)
+
+    def _confidence(self, X: Points) -> np.ndarray:
+        rows, nodes = self._mapped(X), (self._index, self._node_labels, self._node_masses)
+        return extension.vote_shares(*nodes, rows, self._label(rows))
+
+    def _closeness(self, X: Points) -> np.ndarray:
+        def query(count: int) -> Neighbors:
+            distances, indices = self._index.query(count, self._mapped(X))
+            return Neighbors(
+                cosine_from_squares(distances**2) if self._is_cosine else distances, indices
+            )
+
+        return closeness(query, len(self._node_masses), self._node_masses)
 
     def _embed(self, X: Any) -> Any:
         """Transform, whatever container ``set_output`` asks for."""
@@ -241,3 +333,24 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     def _embed_rows(self, X: Points) -> np.ndarray:
         sigma = getattr(self, "sigma_", None)
         return extension.embed(self._index, self._node_embedding, sigma, self._mapped(X))
+
+
+def _weight_totals(block: Block) -> np.ndarray:
+    """Return the rows' weight, and how many have any."""
+    n_weighted = block.X.shape[0] if block.weights is None else np.count_nonzero(block.weights)
+    return np.array([block.total_weight(), n_weighted])
+
+
+def _mass_scale(mean_weight: float, finds_count: bool) -> float:
+    """Return the factor that makes weights count as rows, so that built-in sizes apply to them.
+
+    Survey weights are no evidence of clusters, so for a count only their ratios are kept.
+    """
+    mean_mass = 1 if finds_count else np.clip(mean_weight, 1, 1 / np.finfo(float).eps)
+    return float(mean_mass / mean_weight)
+
+
+def _prepared(mass_scale: float, is_cosine: bool, block: Block) -> Block:
+    """Return rows whose Euclidean distances rank as the metric's do, with their masses."""
+    masses = None if block.weights is None else block.weights * mass_scale
+    return block._replace(X=directions(block.X) if is_cosine else block.X, weights=masses)

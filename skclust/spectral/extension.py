@@ -7,8 +7,10 @@ from scipy import sparse
 
 from skclust._core.memory import check_memory
 from skclust._core.neighbors import NeighborIndex
+from skclust._core.tables import dense_rows
 from skclust._core.units import unit_rows
 from skclust._core.validation import Points
+from skclust._graph.knn_graph import default_neighbor_count
 from skclust.spectral.graphs.gaussian import gaussian_weights
 from skclust.spectral.graphs.node_graph import NodeGraph
 from skclust.spectral.labels.candidates import Labelling
@@ -19,17 +21,30 @@ _LEAST_SAY = 1e-3  # A node with less of a row's weight than this cannot label i
 _LEAST_DIVISOR = 1e-6  # An eigenvalue this near 1 leaves no trace of its vector in the neighbours.
 
 
-def nearest_labels(nodes: NeighborIndex, labels: np.ndarray, X: Points) -> np.ndarray:
-    """Return the label of each row's nearest node."""
-    return labels[nodes.query(1, X).indices[:, 0]]
-
-
-def voted_labels(nodes: NeighborIndex, labels: np.ndarray, X: Points) -> np.ndarray:
-    """Return the label with most weight among each row's nearest nodes."""
+def label_rows(nodes: NeighborIndex, labels: np.ndarray, X: Points, votes: bool) -> np.ndarray:
+    """Return the label with most weight among each row's nearest nodes, or else the nearest's."""
+    if not votes:
+        return labels[nodes.query(1, X).indices[:, 0]]
     weights, indices = _interpolation_weights(nodes, None, X)
     offered = labels[indices]
-    votes = [np.sum(weights * (offered == column[:, None]), axis=1) for column in offered.T]
-    return offered[np.arange(len(offered)), np.argmax(votes, axis=0)]
+    totals = [np.sum(weights * (offered == column[:, None]), axis=1) for column in offered.T]
+    return offered[np.arange(len(offered)), np.argmax(totals, axis=0)]
+
+
+def vote_shares(
+    nodes: NeighborIndex, labels: np.ndarray, masses: np.ndarray, X: Points, chosen: np.ndarray
+) -> np.ndarray:
+    """Return the fraction of the votes of each row's neighbours that its chosen label has.
+
+    A row that equals a node leaves out one copy of it, so that old and new rows are rated alike.
+    """
+    count = default_neighbor_count(len(labels), labels.max() + 1)
+    distances, indices = nodes.query(count + 1, X)
+    votes = masses[indices]
+    votes[:, 0] -= np.minimum(votes[:, 0], distances[:, 0] == 0)
+    votes = np.diff(votes.cumsum(axis=1).clip(max=count), prepend=0)
+    against = np.sum(votes * (labels[indices] != chosen[:, None]), axis=1)
+    return 1 - against / np.maximum(votes.sum(axis=1), np.finfo(float).tiny)
 
 
 def embed(
@@ -68,11 +83,15 @@ def lift(graph: NodeGraph, labelling: Labelling, sigma: float, X: Points) -> Lab
     return labelling._replace(labels=chosen, embedding=lifted)
 
 
+def cluster_affinities(affinities: Any, labels: np.ndarray) -> np.ndarray:
+    """Return each row's summed affinity to each cluster."""
+    members = sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
+    return dense_rows(affinities @ members, slice(None))
+
+
 def strongest_labels(affinities: Any, labels: np.ndarray) -> np.ndarray:
     """Give each row the cluster that it has most affinity to, or the largest if it has none."""
-    members = sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
-    totals = affinities @ members
-    totals = totals.toarray() if sparse.issparse(totals) else totals
+    totals = cluster_affinities(affinities, labels)
     return np.where(totals.any(axis=1), totals.argmax(axis=1), np.bincount(labels).argmax())
 
 

@@ -4,14 +4,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from skclust._core.blocks import check_blocks
+from skclust._core.blocks import Blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.parameters import check_choice, check_flag, check_integer
 from skclust._graph import approximation
 from skclust.spectral.base import SpectralEstimator
 from skclust.spectral.graphs.gaussian import whole_gaussian_graph
 from skclust.spectral.labels.ng_jordan_weiss import laplacian_matrix
-from skclust.spectral.pipeline import cluster_rows
 from skclust.spectral.recipes import Options, is_textbook
 
 _LAPLACIANS = ("auto", "symmetric", "random_walk", "unnormalized")
@@ -114,6 +113,7 @@ class SpectralMoons(SpectralEstimator):
         max_clusters: int = MAX_CLUSTERS,
         min_cluster_size: float | Literal["auto"] = "auto",
         sigma: float | Literal["auto"] = "auto",
+        metric: Literal["euclidean", "cosine"] = "euclidean",
         laplacian: Literal["auto", "symmetric", "random_walk", "unnormalized"] = "auto",
         n_components: int | None = None,
         drop_first: bool = False,
@@ -125,6 +125,7 @@ class SpectralMoons(SpectralEstimator):
         self.max_clusters = max_clusters
         self.min_cluster_size = min_cluster_size
         self.sigma = sigma
+        self.metric = metric
         self.laplacian = laplacian
         self.n_components = n_components
         self.drop_first = drop_first
@@ -132,7 +133,7 @@ class SpectralMoons(SpectralEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows.
 
         Parameters
@@ -140,23 +141,28 @@ class SpectralMoons(SpectralEstimator):
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
             The rows.
         y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts as the row twice, and a row of weight 0 is labelled by `predict`.
+            With ``n_clusters="auto"`` only the weights' ratios matter.
 
         Returns
         -------
         self
         """
         with self._fitting_steps() as tick:
-            blocks = check_blocks(self, X, reset=True)
-            clustering = cluster_rows(blocks, self._options(blocks.n_rows), tick)
-            self._keep(clustering, X, blocks.dtype)
-            if clustering.row_nodes is not None and blocks.n_rows <= approximation.MAX_EXACT_NODES:
-                W = whole_gaussian_graph(clustering.points[clustering.row_nodes], self.sigma_)
+            nodes, row_nodes, *_ = self._fit_rows(X, sample_weight, tick)
+            if row_nodes is not None and len(row_nodes) <= approximation.MAX_EXACT_NODES:
+                W = whole_gaussian_graph(nodes.points[row_nodes], self.sigma_)
                 laplacian = "symmetric" if self.laplacian == "auto" else self.laplacian
                 self.affinity_matrix_, self.laplacian_matrix_ = W, laplacian_matrix(W, laplacian)
         return self
 
-    def _options(self, n_rows: int) -> Options:
-        options, n_columns = super()._options(n_rows), None
+    def _upgrade_format_2(self) -> None:
+        super()._upgrade_format_2()
+        self.metric, self._is_cosine = "euclidean", False
+
+    def _options(self, blocks: Blocks) -> Options:
+        options, n_columns, n_rows = super()._options(blocks), None, blocks.n_rows
         if self.n_components is not None:
             n_columns = check_integer(self.n_components, "n_components")
             if n_columns > n_rows:
@@ -168,4 +174,4 @@ class SpectralMoons(SpectralEstimator):
             first_column=int(check_flag(self.drop_first, "drop_first")),
             n_columns=n_columns,
         )
-        return options._replace(min_size=options.min_size or 1) if is_textbook(options) else options
+        return options._replace(min_mass=options.min_mass or 0) if is_textbook(options) else options

@@ -3,16 +3,18 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from skclust._core.blocks import Block, check_blocks
+from skclust._core.blocks import Block, Blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.distinct import distinct_rows
 from skclust._core.estimator import refuse_dask
 from skclust._core.metric import directions
 from skclust._core.parameters import check_choice, check_flag, check_integer
-from skclust._core.validation import Points, check_features
+from skclust._core.progress import Tick
+from skclust._core.validation import Points, check_features, check_weights, refuse_zero_weight
 from skclust._graph import approximation
 from skclust._graph.cut import ncut_value
 from skclust._graph.knn_graph import spread_over_copies
@@ -20,10 +22,14 @@ from skclust._graph.precomputed import check_affinities, check_graph, without_lo
 from skclust.spectral import extension
 from skclust.spectral.base import SpectralEstimator
 from skclust.spectral.graphs.gaussian import whole_gaussian_graph
-from skclust.spectral.pipeline import Clustering, cluster_network, cluster_rows
+from skclust.spectral.pipeline import GraphClustering, cluster_network
 from skclust.spectral.recipes import Options
 
 _AFFINITIES = ("auto", "nearest_neighbors", "rbf", "precomputed")
+
+
+def _has_rows(model: "NormalizedCut") -> bool:
+    return model.affinity != "precomputed"
 
 
 class NormalizedCut(SpectralEstimator):
@@ -169,7 +175,7 @@ class NormalizedCut(SpectralEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows, or the nodes of a precomputed graph.
 
         Parameters
@@ -178,30 +184,24 @@ class NormalizedCut(SpectralEstimator):
             The rows, or a square matrix of non-negative weights. One that is not symmetric is
             averaged with its transpose, with a warning.
         y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts as the row twice, and a row of weight 0 is labelled by `predict`.
+            With ``n_clusters="auto"`` only the weights' ratios matter.
 
         Returns
         -------
         self
         """
         with self._fitting_steps() as tick:
-            affinity = check_choice(self.affinity, "affinity", _AFFINITIES)
-            metric = check_choice(self.metric, "metric", ("euclidean", "cosine"))
-            self._is_cosine = metric == "cosine"
-            if affinity == "precomputed":
-                refuse_dask(self, X, "Compute the affinity matrix first.")
-                W = without_loops(check_graph(X, "NormalizedCut", may_be_directed=True))
-                check_features(self, X, W.shape[0], reset=True)
-                clustering, dtype = cluster_network(W, self._options(W.shape[0]), tick), W.dtype
+            if check_choice(self.affinity, "affinity", _AFFINITIES) == "precomputed":
+                clustering = self._fit_network(X, sample_weight, tick)
             else:
-                blocks = check_blocks(self, X, reset=True)
-                rows = blocks.converted(_block_directions) if self._is_cosine else blocks
-                clustering = cluster_rows(rows, self._options(rows.n_rows), tick)
-                dtype = blocks.dtype
-            self._keep(clustering, X, dtype)
+                clustering = self._fit_rows(X, sample_weight, tick)
             self._describe_graph(clustering)
         return self
 
-    score = available_if(lambda self: self.affinity != "precomputed")(SpectralEstimator.score)
+    score = available_if(_has_rows)(SpectralEstimator.score)
+    score_samples = available_if(_has_rows)(SpectralEstimator.score_samples)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -224,18 +224,24 @@ class NormalizedCut(SpectralEstimator):
             rows = np.unique(self.labels_, return_index=True)[1][labels]
         self._node_embedding = self.embedding_[rows]
 
-    def _options(self, n_rows: int) -> Options:
-        methods = "auto", "cut", "diffusion"
-        return (
-            super()
-            ._options(n_rows)
-            ._replace(
-                method=check_choice(self.assign_labels, "assign_labels", methods),
-                is_gaussian=self.affinity == "rbf"
-                or (self.affinity == "auto" and self.sigma != "auto"),
-                n_neighbors=self._neighbor_count(),
-                refine=check_flag(self.refine, "refine"),
-            )
+    def _fit_network(self, X: Any, sample_weight: Any, tick: Tick) -> GraphClustering:
+        refuse_dask(self, X, "Compute the affinity matrix first.")
+        W = without_loops(check_graph(X, "NormalizedCut", may_be_directed=True))
+        check_features(self, X, W.shape[0], reset=True)
+        weights = check_weights(1 if sample_weight is None else sample_weight, W.shape[0])
+        if weights is None or not weights.any():
+            refuse_zero_weight()
+        options = self._options(Blocks(Block(W, weights)))
+        clustering = cluster_network(W, weights * self._mass_scale, options, tick)
+        self._keep(clustering, X, W.dtype)
+        return clustering
+
+    def _options(self, blocks: Blocks) -> Options:
+        method = check_choice(self.assign_labels, "assign_labels", ("auto", "cut", "diffusion"))
+        has_width = self.affinity == "rbf" or (self.affinity == "auto" and self.sigma != "auto")
+        options, refine = super()._options(blocks), check_flag(self.refine, "refine")
+        return options._replace(
+            is_gaussian=has_width, n_neighbors=self._neighbor_count(), method=method, refine=refine
         )
 
     def _neighbor_count(self) -> int | None:
@@ -244,36 +250,42 @@ class NormalizedCut(SpectralEstimator):
             return None
         return check_integer(self.n_neighbors, "n_neighbors")
 
-    def _describe_graph(self, clustering: Clustering) -> None:
+    def _describe_graph(self, clustering: GraphClustering) -> None:
         """Describe the graph: that of the rows where that is cheap, or else of the nodes."""
         fit, row_nodes = clustering.fit, clustering.row_nodes
-        W, labels = fit.graph.W, fit.graph_labels
-        if row_nodes is None or (fit.sigma and len(row_nodes) > approximation.MAX_EXACT_NODES):
-            points: Any = fit.graph.points
+        W, labels, points = fit.graph.W, fit.graph_labels, fit.graph.points
+        if points is None:
+            labels = self._node_labels[self._node_masses > 0]
+        elif row_nodes is None or (fit.sigma and len(row_nodes) > approximation.MAX_EXACT_NODES):
             self.representatives_ = points[:, : self.n_features_in_]  # Cosine adds a feature.
         elif fit.sigma:
-            W = whole_gaussian_graph(clustering.points[row_nodes], fit.sigma)
+            W = whole_gaussian_graph(clustering.nodes.points[row_nodes], fit.sigma)
             labels = self._node_labels[row_nodes]
-        elif fit.n_neighbors is not None:
-            W, labels = spread_over_copies(W, row_nodes), labels[row_nodes]
+        elif fit.graph.owners is not None:
+            W = spread_over_copies(W, fit.graph.owners[row_nodes])
+            labels = self._node_labels[row_nodes]
         if fit.n_neighbors is not None:
             self.n_neighbors_ = fit.n_neighbors
         self.affinity_matrix_, self.degrees_ = W, W.sum(axis=1, dtype=np.float64)
         self.ncut_, self.assign_labels_ = ncut_value(W, labels), fit.labelling.method
 
-    def _mapped(self, X: Points) -> Points:
-        return directions(X) if self._is_cosine else X
-
     def _predict(self, X: Points) -> np.ndarray:
         if self._nodes is None:
-            return extension.strongest_labels(check_affinities(X), self._node_labels)
+            return extension.strongest_labels(self._affinities(X), self._node_labels)
         return super()._predict(X)
+
+    def _confidence(self, X: Points) -> np.ndarray:
+        if self._nodes is None:
+            totals = extension.cluster_affinities(self._affinities(X), self._node_labels)
+            return totals.max(axis=1) / np.where(totals.any(axis=1), totals.sum(axis=1), 1)
+        return super()._confidence(X)
 
     def _embed_rows(self, X: Points) -> np.ndarray:
         if self._nodes is None:
-            return extension.nystrom(check_affinities(X), self._node_embedding, self.eigenvalues_)
+            return extension.nystrom(self._affinities(X), self._node_embedding, self.eigenvalues_)
         return super()._embed_rows(X)
 
-
-def _block_directions(block: Block) -> Block:
-    return block._replace(X=directions(block.X))
+    def _affinities(self, X: Points) -> Points:
+        """Return new rows' affinities to the training nodes, each as often as its mass."""
+        X, masses = check_affinities(X), self._node_masses
+        return X if (masses == 1).all() else X @ sparse.diags_array(masses / masses.max())

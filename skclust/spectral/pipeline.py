@@ -1,172 +1,123 @@
-"""The one path from rows, or from a network, to clusters."""
+"""The one path from rows, or from a network, to clusters.
 
+rows -> nodes -> count -> graph -> spectrum -> candidates -> the best by score -> size limit
+"""
+
+from functools import partial
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from skclust._core.blocks import Blocks
+from skclust._core.blocks import Block, Blocks
+from skclust._core.neighbors import NeighborIndex
 from skclust._core.progress import Tick
-from skclust._core.public import warn
+from skclust._core.validation import Points
 from skclust._graph import approximation
-from skclust._graph.cut import ncut_value
-from skclust._graph.knn_graph import (
-    MAX_SHAPE_FEATURES,
-    SHAPE_DIMENSION,
-    default_neighbor_count,
-    first_neighbors,
-    intrinsic_dimension,
-    neighbor_graph,
-    remote_rows,
-)
-from skclust._graph.score import ScoreGraph, scored_sample
-from skclust.spectral.cluster_count import score_counts_of_network, score_counts_of_points
-from skclust.spectral.extension import lift
-from skclust.spectral.graphs.gaussian_forms import GaussianGraphs
-from skclust.spectral.graphs.neighbors import is_large_and_wide, search_neighbors
-from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
-from skclust.spectral.graphs.widths import transition_widths, width_range
-from skclust.spectral.labels.candidates import Labelling
-from skclust.spectral.labels.small_groups import cluster
-from skclust.spectral.nodes import Nodes, represent, resolution
-from skclust.spectral.recipes import Options, Recipe, is_textbook, network_recipe, points_recipe
-
-_REFINEMENTS = 2  # Each halves the step, on both sides of the best width so far.
-_FEW_NEIGHBORS = 7  # Follows thin, thinly sampled shapes, and is noisy on all else.
-_BEYOND_DOUBT = 0.02  # A cut this far below the next eigenvalue needs no second opinion.
-_CLEARER_BY = 3  # The noisier graph must win by this factor.
+from skclust.spectral import extension
+from skclust.spectral.count import Count, count_network, count_points
+from skclust.spectral.graphs.neighbors import is_large_and_wide
+from skclust.spectral.graphs.node_graph import node_graph
+from skclust.spectral.labels.size_limit import enforce_limit, meets_limit
+from skclust.spectral.nodes import Nodes, represent
+from skclust.spectral.recipes import Options, network_recipe
+from skclust.spectral.search import GraphFit, best_gaussian_fit, best_neighbor_fit, fit_graph
 
 
-class GraphFit(NamedTuple):
-    """One graph with its labels, and what they give for all the nodes."""
-
-    recipe: Recipe
-    graph: NodeGraph
-    graph_labels: np.ndarray
-    labelling: Labelling
-    n_neighbors: int | None = None
-    sigma: float | None = None
-    width_scores: dict[float, float] | None = None
-
-
-class Clustering(NamedTuple):
+class GraphClustering(NamedTuple):
     """All that an estimator keeps."""
 
-    points: Any  # Of the nodes. A network has None.
-    row_nodes: np.ndarray | None  # Each row's node, unless the nodes are landmarks.
+    nodes: Nodes  # A network's have no points.
+    row_nodes: np.ndarray | None  # Each row's node. Without them, rows are labelled as new ones.
     n_clusters: int
-    count_scores: np.ndarray | None
+    found_count: Count | None
     fit: GraphFit
+    votes: bool  # Whether several nodes vote on a new row's label, or the nearest decides.
 
 
-def cluster_rows(blocks: Blocks, options: Options, tick: Tick) -> Clustering:
-    """Cluster rows of any number."""
-    nodes, row_nodes = _nodes(blocks, options)
-    scores = None
+def cluster_rows(blocks: Blocks, options: Options, tick: Tick) -> GraphClustering:
+    """Cluster rows of any number, whose weights are masses."""
+    nodes, row_nodes = represent(blocks, *_node_budget(blocks, options), options.seed)
+    count, limit = None, options.min_mass
     if options.finds_count:
-        judge = ScoreGraph(nodes.points[scored_sample(len(nodes.masses))])
-        scores = score_counts_of_points(judge, blocks.n_rows, options, tick)
-        options = options._replace(n_clusters=int(scores.argmax()) + 1)
-    fit = (_fit_gaussian if options.is_gaussian else _fit_neighbors)(nodes, options, tick)
-    return Clustering(nodes.points, row_nodes, options.n_clusters, scores, fit)
+        count = count_points(
+            nodes.points, nodes.masses, nodes.copies, options.n_clusters, limit, tick
+        )
+        options = options._replace(n_clusters=int(count.scores.argmax()) + 1)
+    fit = (best_gaussian_fit if options.is_gaussian else best_neighbor_fit)(nodes, options, tick)
+    votes = not fit.recipe.is_low_dimensional
+    if limit and row_nodes is not None:
+        fit = _within_limit(fit, nodes, options, limit)
+    elif limit and _predicted_masses(blocks, nodes, fit.labelling.labels, votes).min() < limit:
+        # Only if each row follows its nearest landmark do the landmarks' masses give the sizes.
+        masses = _predicted_masses(blocks, nodes, np.arange(len(nodes.masses)), False)
+        fit, votes = _within_limit(fit, nodes._replace(masses=masses), options, limit), False
+    return GraphClustering(nodes, row_nodes, options.n_clusters, count, fit, votes)
 
 
-def cluster_network(W: Any, options: Options, tick: Tick) -> Clustering:
-    """Cluster the nodes of a graph that the user built."""
-    graph, recipe, scores = node_graph(W, np.ones(W.shape[0])), network_recipe(options), None
+def cluster_network(W: Any, masses: np.ndarray, options: Options, tick: Tick) -> GraphClustering:
+    """Cluster the nodes of a graph that the user built. A node of mass 2 is that node twice."""
+    weighed, is_kept = W, masses > 0
+    if (masses != 1).any():
+        scales = sparse.diags_array(masses / masses.max(), format="csr")[is_kept]
+        weighed = scales @ W @ scales.T
+    graph, count = node_graph(weighed, masses[is_kept]), None
+    nodes = Nodes(None, graph.masses, np.ones(len(graph.masses)), np.zeros(len(graph.masses)))
     if options.finds_count:
-        scores = score_counts_of_network(graph, options, tick)
-        options = options._replace(n_clusters=int(scores.argmax()) + 1)
-    labelling = cluster(graph, recipe, options)
+        count = count_network(
+            graph.adjacency, graph.masses, options.n_clusters, options.min_mass, tick
+        )
+        options = options._replace(n_clusters=int(count.scores.argmax()) + 1)
+    fit = fit_graph(graph, nodes, network_recipe(options), options)
     tick()
-    fit = GraphFit(recipe, graph, labelling.labels, labelling)
-    return Clustering(None, np.arange(W.shape[0]), options.n_clusters, scores, fit)
+    if options.min_mass:
+        fit = _within_limit(fit, nodes, options, options.min_mass)
+    if not is_kept.all():
+        affinities, found = W[~is_kept] @ scales.T, fit.labelling
+        labelling = found.at(is_kept.cumsum() - 1)
+        labelling.labels[~is_kept] = extension.strongest_labels(affinities, found.labels)
+        labelling.embedding[~is_kept] = extension.nystrom(
+            affinities, found.embedding, found.eigenvalues
+        )
+        fit = fit._replace(labelling=labelling)
+    nodes = nodes._replace(masses=masses)
+    return GraphClustering(nodes, np.arange(len(masses)), options.n_clusters, count, fit, True)
 
 
-def _nodes(blocks: Blocks, options: Options) -> tuple[Nodes, np.ndarray | None]:
+def _node_budget(blocks: Blocks, options: Options) -> tuple[int, int]:
+    """Return the most rows that are nodes themselves, and how many landmarks stand for more."""
     if options.is_gaussian:
         most = max(approximation.MAX_GAUSSIAN_ROWS, 2 * options.n_clusters)
-        return represent(blocks, most, most, options.seed)
-    most = max(approximation.MAX_NEIGHBOR_ROWS, 4 * options.n_clusters)
+        return most, most
     if blocks.whole and is_large_and_wide(blocks.whole.X):
-        most = blocks.n_rows
-    return represent(blocks, most, most // 2, options.seed)
+        return blocks.n_rows, blocks.n_rows
+    n_landmarks = max(approximation.MAX_NEIGHBOR_ROWS // 2, 2 * options.n_clusters)
+    return 2 * n_landmarks, n_landmarks
 
 
-def _fit_neighbors(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
-    """Cluster the neighbour graph. A small one whose cut is in doubt is tried with fewer."""
-    (n_rows, n_features), k = nodes.points.shape, options.n_clusters
-    usual = min(options.n_neighbors or default_neighbor_count(n_rows, k), n_rows - 1)
-    lists = search_neighbors(nodes, usual, tick)
-    dimension = 2.0 if options.method == "cut" else intrinsic_dimension(lists, n_features)
-    recipe = points_recipe(options, dimension < SHAPE_DIMENSION)
-    is_remote = None if options.method == "cut" else remote_rows(lists, dimension)
-    tick()
+def _within_limit(fit: GraphFit, nodes: Nodes, options: Options, limit: float) -> GraphFit:
+    """Return the fit if it meets the limit, or else one without its light clusters that does.
 
-    def attempt(count: int) -> GraphFit:
-        W = neighbor_graph(first_neighbors(lists, count), dimension, k)
-        graph = node_graph(W, nodes.masses, points=nodes.points, is_remote=is_remote)
-        labelling = cluster(graph, recipe, options)
-        tick()
-        return GraphFit(recipe, graph, labelling.labels, labelling, n_neighbors=count)
-
-    def doubt(fit: GraphFit) -> float:
-        value = float(fit.labelling.eigenvalues.take(k, mode="clip"))
-        return ncut_value(fit.graph.W, fit.graph_labels) / value if value > 0 else np.inf
-
-    fit = attempt(usual)
-    may_be_thin = n_rows <= approximation.MAX_THIN_ROWS and n_features <= MAX_SHAPE_FEATURES
-    if options.n_neighbors or usual <= _FEW_NEIGHBORS or not may_be_thin:
+    Failing both, its light clusters are grown.
+    """
+    labels = fit.labelling.labels
+    if meets_limit(labels, nodes.masses, limit):
         return fit
-    if not _BEYOND_DOUBT <= doubt(fit) < np.inf:
-        return fit
-    thin = attempt(_FEW_NEIGHBORS)
-    return thin if _CLEARER_BY * doubt(thin) < doubt(fit) else fit
-
-
-def _fit_gaussian(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
-    """Cluster the Gaussian graph at the given width, or at the best of several."""
-    graphs, k = GaussianGraphs(nodes), options.n_clusters
-    is_measured = options.method == "auto" or (
-        options.method == "kmeans" and not is_textbook(options)
+    other = fit_graph(fit.graph, nodes, fit.recipe, options, fit.sigma, limit)
+    if meets_limit(other.labelling.labels, nodes.masses, limit):
+        return fit._replace(graph_labels=other.graph_labels, labelling=other.labelling)
+    places = fit.graph._replace(points=nodes.points, masses=nodes.masses)
+    return fit._replace(
+        labelling=fit.labelling._replace(labels=enforce_limit(places, labels, limit))
     )
-    recipe = points_recipe(options, not is_measured or graphs.dimension < SHAPE_DIMENSION)
 
-    def attempt(sigma: float) -> GraphFit:
-        graph = graphs.at_width(sigma, recipe, options)
-        labelling = coarse = cluster(graph, recipe, options)
-        if graph.points is not nodes.points:
-            labelling = lift(graph, coarse, sigma, nodes.points)
-        tick()
-        return GraphFit(recipe, graph, coarse.labels, labelling, sigma=sigma)
 
-    if options.sigma:
-        finest = 0.0 if recipe.uses_transitions else resolution(nodes)
-        if finest > options.sigma:
-            warn(
-                f"sigma={options.sigma:g} is finer than the spacing of the landmarks that stand "
-                f"for so many rows, and was raised to {finest:.3g}."
-            )
-        return attempt(max(options.sigma, finest))
-    judge, scores = graphs.judge, {}
+def _predicted_masses(blocks: Blocks, nodes: Nodes, labels: np.ndarray, votes: bool) -> np.ndarray:
+    """Return the mass of the rows that get each of the nodes' labels."""
+    return blocks.summarise(partial(_block_masses, nodes.points, labels, votes), add)
 
-    def rank(fit: GraphFit) -> tuple[float, float]:
-        if fit.sigma not in scores:
-            scores[fit.sigma] = judge.score(fit.labelling.labels, k)
-        values = fit.labelling.eigenvalues.take([k - 1, k], mode="clip")
-        return scores[fit.sigma], values[1] - 2 * values[0]
 
-    def best_of(widths: Any, best: Any = None) -> Any:
-        for fit in map(attempt, map(float, widths)):
-            best = max(fit, best or fit, key=rank)
-        return best
-
-    if recipe.uses_transitions:
-        return best_of(transition_widths(judge))._replace(width_scores=scores)
-    widths = width_range(judge.clumps(k) or judge)
-    best, step = best_of(widths), widths[1] / widths[0]
-    for _ in range(_REFINEMENTS):
-        if not judge.cuts_an_edge(best.labelling.labels, k):
-            break
-        step **= 0.5
-        best = best_of(best.sigma * np.array([1 / step, step]), best)
-    return best._replace(width_scores=scores)
+def _block_masses(points: Points, labels: np.ndarray, votes: bool, block: Block) -> np.ndarray:
+    found = extension.label_rows(NeighborIndex(points), labels, block.X, votes)
+    return np.bincount(found, block.weights, labels.max() + 1)

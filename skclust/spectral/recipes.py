@@ -2,21 +2,19 @@
 
 from typing import NamedTuple
 
-from skclust.spectral.labels.diffusion import NETWORK_TIME, POINTS_TIME
-
 
 class Options(NamedTuple):
     """An estimator's parameters, checked."""
 
     n_clusters: int  # The largest to try, if the count is to be found.
     finds_count: bool
-    min_size: int | None  # None stands for "auto", here and below.
+    min_mass: float | None  # 0 sets no limit. None stands for "auto", here and below.
     sigma: float | None
     n_init: int
     seed: int  # One for a whole fit, so that each graph of a search meets the same draws.
-    method: str = "auto"  # Or "cut", "diffusion", or "kmeans" on the eigenvectors.
     is_gaussian: bool = True
     n_neighbors: int | None = None
+    method: str = "auto"  # Or "cut", "diffusion", or "kmeans" on the eigenvectors.
     refine: bool = True
     laplacian: str | None = None
     first_column: int = 0
@@ -26,29 +24,41 @@ class Options(NamedTuple):
 class Recipe(NamedTuple):
     """All that depends on the kind of data."""
 
-    method: str
-    is_low_dimensional: bool = False
-    uses_transitions: bool = False
+    methods: tuple[str, ...]  # The ways to candidate labellings.
     laplacian: str = "random_walk"
-    diffusion_time: float = POINTS_TIME
+    is_low_dimensional: bool = False  # Weights follow the density, and the nearest row predicts.
+
+
+LOW_DIMENSIONAL = Recipe(("cut",), is_low_dimensional=True)
+HIGH_DIMENSIONAL = Recipe(("cut", "diffusion"))
+NETWORK = Recipe(("cut", "diffusion"))
+TEXTBOOK = Recipe(("kmeans",), "symmetric", is_low_dimensional=True)
 
 
 def is_textbook(options: Options) -> bool:
-    """Say whether the user named a part of the textbook method."""
+    """Say whether the user named a part of the textbook method, and so wants it as published."""
     return bool(options.laplacian or options.n_columns or options.first_column)
 
 
-def network_recipe(options: Options) -> Recipe:
-    """Return the recipe for a graph that the user built."""
-    return Recipe(options.method, diffusion_time=NETWORK_TIME)
+def needs_dimension(options: Options) -> bool:
+    """Say whether the recipe depends on the rows."""
+    return options.method != "cut" and not is_textbook(options)
 
 
 def points_recipe(options: Options, is_low_dimensional: bool) -> Recipe:
     """Return the recipe for rows."""
+    if not is_low_dimensional and needs_dimension(options):
+        return _as_asked(HIGH_DIMENSIONAL, options)
     if options.method == "kmeans":
-        if is_low_dimensional or is_textbook(options):
-            return Recipe("kmeans", True, laplacian=options.laplacian or "symmetric")
-        return Recipe("auto", uses_transitions=True)
-    if options.method == "cut" or (options.method == "auto" and is_low_dimensional):
-        return Recipe("cut", True)
-    return Recipe(options.method, is_low_dimensional)
+        return TEXTBOOK._replace(laplacian=options.laplacian or TEXTBOOK.laplacian)
+    return _as_asked(LOW_DIMENSIONAL, options)
+
+
+def network_recipe(options: Options) -> Recipe:
+    """Return the recipe for a graph that the user built."""
+    return _as_asked(NETWORK, options)
+
+
+def _as_asked(recipe: Recipe, options: Options) -> Recipe:
+    is_named = options.method in ("cut", "diffusion")
+    return recipe._replace(methods=(options.method,)) if is_named else recipe

@@ -10,10 +10,9 @@ from scipy.spatial.distance import cdist
 from skclust._core.distinct import distinct_rows
 from skclust._core.neighbors import nearest_neighbors
 from skclust._graph.cut import ncut_value
+from skclust._graph.gaps import parts_between_gaps
 from skclust._graph.knn_graph import (
-    intrinsic_dimension,
     neighbor_graph,
-    parts_between_gaps,
     spread_over_copies,
 )
 from skclust.spectral.graphs.gaussian import (
@@ -28,7 +27,7 @@ from skclust.spectral.labels.ng_jordan_weiss import laplacian_matrix
 X = np.random.default_rng(0).normal(size=(80, 2))
 
 
-def slow_neighbor_graph(X, count, shape):
+def slow_neighbor_graph(X, count, is_low_dimensional, masses):
     distances = cdist(X, X)
     circles = np.argsort(distances, axis=1)[:, : count + 1]  # Each row, then its neighbours.
     near = np.take_along_axis(distances, circles[:, 1:], axis=1)
@@ -36,42 +35,38 @@ def slow_neighbor_graph(X, count, shape):
     least = smooth = (radii + radii[circles[:, 1:]].mean(axis=1)) / 2
     for _ in range(5):
         least = least[circles].min(axis=1)
-    valleys = (least / smooth) ** (6 * shape)
+    valleys = (least / smooth) ** 6
     W = np.zeros_like(distances)
     for i, circle in enumerate(circles):
         for rank, j in enumerate(sorted(circle[1:], key=lambda j: distances[i, j] ** 2 / radii[j])):
             overlap = len(set(circle) & set(circles[j])) / (count + 1)
             exponent = distances[i, j] ** 2 / (scales[i] * scales[j])
-            factors = [
-                np.exp(-shape * exponent - (1 - shape) * max(exponent - 2, 0)),
-                overlap ** (0.5 + 3.5 * shape),
-                valleys[[i, j]].min(),
-                ((1 if i in circles[j] else 0.5) / (rank + 2)) ** (1 - shape),
-            ]
+            by_rank = (1 if i in circles[j] else 0.5) / (rank + 2)
+            if is_low_dimensional:
+                factors = [np.exp(-exponent), overlap**4, valleys[[i, j]].min()]
+            else:
+                factors = [np.exp(-max(exponent - 2, 0)), overlap**0.5, by_rank]
             W[i, j] = np.maximum(factors, 1e-6).prod()
+        total = W[i].sum()
+        W[i] *= masses
+        W[i, i] = total * (masses[i] - masses.min())
+        W[i] *= masses[i] * total / W[i].sum()
     return (W + W.T) / 2
 
 
-@pytest.mark.parametrize(("dimension", "shape"), [(2, 1), (2.5, 0.25), (9, 0)])
+@pytest.mark.parametrize("masses", [np.ones(80), np.arange(80) % 7 + 0.5], ids=["even", "uneven"])
+@pytest.mark.parametrize("is_low_dimensional", [True, False])
 @pytest.mark.parametrize("count", [1, 7, 20, 79])
-def test_neighbor_graph_follows_its_formula(count, dimension, shape):
-    W = neighbor_graph(nearest_neighbors(X, count), dimension, n_clusters=6)
-    assert_allclose(W.toarray(), slow_neighbor_graph(X, count, shape), rtol=1e-9)
-
-
-@pytest.mark.parametrize("dimension", [1, 2, 5])
-def test_intrinsic_dimension_is_that_of_the_subspace(dimension):
-    rng = np.random.default_rng(0)
-    rows = rng.random((1500, dimension)) @ np.linalg.qr(rng.normal(size=(12, dimension)))[0].T
-    found = intrinsic_dimension(nearest_neighbors(rows, 20), 12)
-    assert found == pytest.approx(dimension, rel=0.15)
+def test_neighbor_graph_follows_its_formula(count, is_low_dimensional, masses):
+    W = neighbor_graph(nearest_neighbors(X, count), is_low_dimensional, 6, masses)
+    assert_allclose(W.toarray(), slow_neighbor_graph(X, count, is_low_dimensional, masses), 1e-9)
 
 
 @pytest.mark.parametrize("n_rows", [60, 4000])
 def test_gaps_part_lines_at_any_size_and_beside_a_stray(n_rows):
     lines = np.column_stack([np.tile(np.arange(n_rows), 2), np.repeat([0, 1.6], n_rows)])
     rows = np.vstack([lines, [5, -30]])
-    parts = parts_between_gaps(*nearest_neighbors(rows, 20), 20)
+    parts = parts_between_gaps(nearest_neighbors(rows, 20), 20)
     assert (parts == np.repeat([0, n_rows, 0], [n_rows, n_rows, 1])).all()
 
 

@@ -37,8 +37,9 @@ def test_large_paths_are_close_to_the_exact_one(monkeypatch, X, n_clusters, sigm
     if laplacian == "unnormalized" and X is WIDE:
         X = X[np.linalg.norm(X[:, 3:], axis=1) < 3]  # Else its eigenvectors single out outliers.
     options = {"sigma": sigma, "laplacian": laplacian, "random_state": 0}
-    fast = SpectralMoons(n_clusters, **options).fit(X)
-    monkeypatch.setattr(approximation, "MAX_EXACT_NODES", len(X))
+    with monkeypatch.context() as patch:  # The textbook method is otherwise exact at this size.
+        patch.setattr(approximation, "MAX_SMALL_NODES", 0)
+        fast = SpectralMoons(n_clusters, **options).fit(X)
     exact = SpectralMoons(n_clusters, **options).fit(X)
     assert adjusted_rand_score(exact.labels_, fast.labels_) > 0.96
     assert fast.eigenvalues_[n_clusters] == pytest.approx(exact.eigenvalues_[n_clusters], rel=rtol)
@@ -66,7 +67,7 @@ def test_grid_keeps_the_mass_and_the_mean():
 
 def test_landmarks_count_every_row_and_find_a_remote_pair():
     X = np.vstack([MOONS, [[50, 50], [50, 51]]])
-    nodes = landmarks(Blocks(Block(X)), 120, np.random.default_rng(0))
+    nodes = landmarks(Blocks(Block(X)), 120, 0)
     assert nodes.masses.sum() == len(X)
     assert_array_equal(nodes.masses[nodes.points[:, 0] == 50], [1, 1])
 

@@ -16,12 +16,11 @@ from skclust._core.tables import drop_unused_columns
 from skclust._core.validation import Points, as_points
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph, as_graph
+from skclust._graph.dimension import is_low_dimensional
 from skclust._graph.knn_graph import (
     DEFAULT_NEIGHBORS,
-    SHAPE_DIMENSION,
     directed_graph,
     first_neighbors,
-    intrinsic_dimension,
     neighbor_graph,
     neighbor_lists,
 )
@@ -82,7 +81,7 @@ def count_points(
     if max(sample.n_groups, 1) >= depth or n_separate >= max_clusters:
         return known_count(n_separate, max_clusters)
 
-    is_low = intrinsic_dimension(sample.lists, points.shape[1]) < SHAPE_DIMENSION
+    is_low = is_low_dimensional(sample.points, sample.lists)
     cloud = reference_cloud(sample.points, points[sample.rows], sample.copies, rng)
     tree, expected, evidence = _compare(sample, cloud, is_low, depth, rng, tick)
     if is_low:

@@ -6,7 +6,7 @@ from scipy import sparse
 from skclust._core.distances import squared_distances
 from skclust._core.neighbors import Neighbors
 from skclust._core.validation import Points
-from skclust._graph.knn_graph import LEAST_FACTOR, directed_graph
+from skclust._graph.knn_graph import LEAST_FACTOR, directed_graph, symmetric_graph
 
 _NEGLIGIBLE_EXPONENT = 30.0  # exp(-30) of a node's degree is lost in an eigensolver's rounding.
 _FAINTEST_EXPONENT = 500.0  # Degrees and their inverse roots stay well inside float64.
@@ -57,15 +57,16 @@ def sparse_gaussian_graph(neighbors: Neighbors, sigma: float) -> sparse.csr_arra
     return directed.maximum(directed.T)
 
 
-def transition_graph(neighbors: Neighbors, sigma: float) -> sparse.csr_array:
+def transition_graph(
+    neighbors: Neighbors, sigma: float, masses: np.ndarray | None = None
+) -> sparse.csr_array:
     """Scale the weights to each row's neighbours to sum to 1, and average the two directions.
 
     In many dimensions the degrees at one width span many orders of magnitude. These do not.
     """
     squares = neighbors.distances**2
     weights = np.maximum(gaussian_weights(squares - squares[:, :1], sigma), LEAST_FACTOR)
-    directed = directed_graph(weights / weights.sum(axis=1, keepdims=True), neighbors.indices)
-    return (directed + directed.T) / 2
+    return symmetric_graph(weights / weights.sum(axis=1, keepdims=True), neighbors.indices, masses)
 
 
 def _exponents(squares: np.ndarray, sigma: float) -> np.ndarray:

@@ -10,78 +10,67 @@ from skclust._core.blocks import Block, Blocks
 from skclust._core.distances import squared_distances
 from skclust._core.neighbors import Neighbors
 from skclust._graph import approximation
+from skclust._graph.dimension import MAX_FLAT_AXES
 from skclust._graph.knn_graph import (
-    MAX_SHAPE_FEATURES,
-    STRAY_ROWS,
-    default_neighbor_count,
+    DEFAULT_NEIGHBORS,
     first_neighbors,
     neighbor_lists,
-    remote_rows,
 )
-from skclust._graph.score import ScoreGraph
+from skclust._graph.neighborhoods import Neighborhoods, find_neighborhoods
+from skclust._graph.samples import probes
 from skclust.spectral.graphs import gaussian
+from skclust.spectral.graphs.neighbors import listed_graph
 from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
 from skclust.spectral.nodes import Nodes, grid_cells, landmarks
-from skclust.spectral.recipes import Options, Recipe
+from skclust.spectral.recipes import Options
 
 _MIN_CELLS = 256  # However wide the kernel, the eigenvectors still vary across the data.
 _KEPT_NEIGHBORS = 48  # On a full grid in the plane, those within four sigmas.
 _FAITHFUL_FRACTION = 0.7  # Of a typical node's degree, which its kept neighbours must carry.
-_PROBED_NODES = 32
-_APPROXIMATE_TOLERANCE = 3e-3  # Below the error of the approximate graphs themselves.
 
 
 class GaussianGraphs:
     """The graphs of one set of nodes. What does not depend on the width is worked out once."""
 
-    def __init__(self, nodes: Nodes) -> None:
-        self.nodes = nodes
-        self.size, self.n_features = nodes.points.shape
-        self._landmarks: GaussianGraphs | None = None
+    def __init__(self, nodes: Nodes, options: Options) -> None:
+        self.nodes, self.size, self._options = nodes, len(nodes.masses), options
 
     @cached_property
-    def judge(self) -> ScoreGraph:
-        """The graph that scores a width."""
-        return ScoreGraph(self.nodes.points)
+    def near(self) -> Neighborhoods:
+        """The nodes' neighbour lists."""
+        return find_neighborhoods(self.nodes.points, self.nodes.masses, self._options.n_clusters)
 
     @property
-    def dimension(self) -> float:
-        """The nodes' intrinsic dimension."""
-        return 2.0 if self.n_features <= MAX_SHAPE_FEATURES else self.judge.dimension
+    def is_low_dimensional(self) -> bool:
+        """What the lists would say. With few features that needs no search."""
+        return self.nodes.points.shape[1] <= MAX_FLAT_AXES or self.near.is_low_dimensional
 
-    def at_width(self, sigma: float, recipe: Recipe, options: Options) -> NodeGraph:
-        """Return the graph at one width. Its nodes may be fewer than these."""
-        nodes, W = self._weights(sigma, recipe, options)
-        is_exact = nodes is self.nodes and isinstance(W, np.ndarray)
-        graph = node_graph(
-            W,
-            nodes.masses,
-            points=nodes.points,
-            tolerance=None if is_exact else _APPROXIMATE_TOLERANCE,
+    def transitions(self, sigma: float) -> NodeGraph:
+        """Return the graph for many dimensions: each node's neighbours, with weights of sum 1."""
+        count = self.near.usual_count(self._options.n_clusters)
+        W = gaussian.transition_graph(
+            first_neighbors(self.near.lists, count), sigma, self.near.masses
         )
-        has_blocks = nodes is self.nodes and nodes.masses.max() >= STRAY_ROWS
-        if recipe.uses_transitions or (has_blocks and recipe.method == "kmeans"):
-            graph = graph._replace(is_remote=remote_rows(self.judge.neighbors, self.dimension))
-        return graph
+        return listed_graph(self.near, W)
 
-    def _weights(self, sigma: float, recipe: Recipe, options: Options) -> tuple[Nodes, Any]:
-        """Return the whole graph if it is small, and otherwise a coarser or sparser one."""
-        if recipe.uses_transitions:
-            count = default_neighbor_count(self.size, options.n_clusters)
-            neighbors = first_neighbors(self.judge.neighbors, count)
-            return self.nodes, gaussian.transition_graph(neighbors, sigma)
-        enough = approximation.NODES_PER_CLUSTER * options.n_clusters
+    def at_width(self, sigma: float, is_whole: bool) -> NodeGraph:
+        """Return the whole graph if it is small or must be whole, or a coarser or sparser one."""
+        enough = DEFAULT_NEIGHBORS * self._options.n_clusters
         most_dense, level = max(approximation.MAX_EXACT_NODES, enough), self
-        if self.size > most_dense:
-            if self.n_features <= MAX_SHAPE_FEATURES:  # With more, few rows share a cell.
-                level = GaussianGraphs(grid_cells(self.nodes, sigma, max(_MIN_CELLS, enough)))
+        if self.size > most_dense and not is_whole:
+            if (cells := grid_cells(self.nodes, sigma, max(_MIN_CELLS, enough))) is not self.nodes:
+                level = GaussianGraphs(cells, self._options)
             if level._neighbors_suffice(sigma):
-                W = gaussian.sparse_gaussian_graph(level._neighbors, sigma)
-                return level.nodes, _with_masses(W, level.nodes, sigma)
+                return level._graph(gaussian.sparse_gaussian_graph(level._neighbors, sigma), sigma)
             if level.size > most_dense:
-                level = level._thinned(most_dense, options.seed)
-        W = gaussian.dense_gaussian_graph(level._squares, sigma)
-        return level.nodes, _with_masses(W, level.nodes, sigma)
+                level = level._thinned
+        graph = level._graph(gaussian.dense_gaussian_graph(level._squares, sigma), sigma)
+        return graph._replace(tolerance=None) if level is self else graph
+
+    def _graph(self, W: Any, sigma: float) -> NodeGraph:
+        points, masses = self.nodes[:2]
+        W = _with_masses(W, self.nodes, sigma)
+        return node_graph(W, masses, points=points, tolerance=approximation.ROUGH_TOLERANCE)
 
     @cached_property
     def _squares(self) -> np.ndarray:
@@ -95,7 +84,7 @@ class GaussianGraphs:
     def _probes(self) -> np.ndarray:
         """The ascending squared distances from a few nodes to all others."""
         points = self.nodes.points
-        squares = squared_distances(points, points[:: -(-self.size // _PROBED_NODES)])
+        squares = squared_distances(points, points[probes(self.size)])
         return np.sort(squares.T, axis=1)[:, 1:]
 
     def _neighbors_suffice(self, sigma: float) -> bool:
@@ -103,19 +92,19 @@ class GaussianGraphs:
         fractions = weights[:, :_KEPT_NEIGHBORS].sum(axis=1) / weights.sum(axis=1)
         return bool(np.median(fractions) >= _FAITHFUL_FRACTION)
 
-    def _thinned(self, count: int, seed: int) -> "GaussianGraphs":
-        if self._landmarks is None:
-            blocks = Blocks(Block(self.nodes.points, self.nodes.masses))
-            self._landmarks = GaussianGraphs(landmarks(blocks, count, np.random.default_rng(seed)))
-        return self._landmarks
+    @cached_property
+    def _thinned(self) -> "GaussianGraphs":
+        count = max(approximation.MAX_EXACT_NODES, DEFAULT_NEIGHBORS * self._options.n_clusters)
+        blocks = Blocks(Block(self.nodes.points, self.nodes.masses))
+        return GaussianGraphs(landmarks(blocks, count, self._options.seed), self._options)
 
 
 def _with_masses(W: Any, nodes: Nodes, sigma: float) -> Any:
     """Turn the weights between points into sums over the rows that they stand for."""
-    _, masses, spreads = nodes
-    if masses.max() == 1:
+    masses, spreads = nodes.masses, nodes.spreads
+    if (masses == 1).all():
         return W
-    loops = masses * (masses - 1) * gaussian.gaussian_weights(spreads, sigma)
+    loops = masses * np.maximum(masses - 1, 0) * gaussian.gaussian_weights(spreads, sigma)
     if isinstance(W, np.ndarray):
         W *= np.outer(masses, masses)
         np.fill_diagonal(W, loops)

@@ -1,16 +1,18 @@
-"""The neighbour lists of the nodes."""
+"""The neighbour graphs of some nodes."""
+
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from skclust._core.memory import check_memory
-from skclust._core.neighbors import Neighbors, approximate_neighbors
+from skclust._core.neighbors import Neighbors, approximate_neighbors, nearest_neighbors
 from skclust._core.progress import Tick
 from skclust._core.validation import Points
 from skclust._graph import approximation
-from skclust._graph.knn_graph import (
-    default_neighbor_count,
-    neighbor_lists,
-)
+from skclust._graph.knn_graph import first_neighbors, neighbor_graph
+from skclust._graph.neighborhoods import Neighborhoods, find_neighborhoods
+from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
 from skclust.spectral.nodes import Nodes
 
 _BYTES_PER_EDGE = 100  # At the peak, with the eigensolver's copies.
@@ -25,15 +27,36 @@ def is_large_and_wide(X: Points) -> bool:
     )
 
 
-def search_neighbors(nodes: Nodes, count: int, tick: Tick) -> Neighbors:
-    """Return lists for a graph of `count` neighbours, and long enough to show the dimension."""
-    n_rows = len(nodes.masses)
+def search_neighborhoods(
+    nodes: Nodes, n_neighbors: int, n_clusters: int, tick: Tick
+) -> Neighborhoods:
+    """Find lists for a graph of `n_neighbors`, or refuse one that is too large."""
+    n_nodes = len(nodes.masses)
     check_memory(
-        n_rows * count * _BYTES_PER_EDGE,
-        f"A graph of {n_rows:,} rows with {count:,} neighbours each",
+        n_nodes * n_neighbors * _BYTES_PER_EDGE,
+        f"A graph of {n_nodes:,} rows with {n_neighbors:,} neighbours each",
         "Lower n_neighbors.",
     )
-    listed = max(count, default_neighbor_count(n_rows))
-    if is_large_and_wide(nodes.points):
-        return approximate_neighbors(nodes.points, listed, tick)
-    return neighbor_lists(nodes.points, listed)
+    search = partial(_search, tick)
+    return find_neighborhoods(nodes.points, nodes.masses, n_clusters, search, n_neighbors)
+
+
+def local_scale_graph(
+    near: Neighborhoods, n_neighbors: int, is_low_dimensional: bool, n_clusters: int
+) -> NodeGraph:
+    """Return the graph whose weights follow each node's own spacing."""
+    W = neighbor_graph(
+        first_neighbors(near.lists, n_neighbors), is_low_dimensional, n_clusters, near.masses
+    )
+    return listed_graph(near, W)
+
+
+def listed_graph(near: Neighborhoods, W: Any) -> NodeGraph:
+    """Return the graph of some weights on the lists' edges."""
+    return node_graph(W, near.masses, points=near.points, pieces=near.pieces, owners=near.owners)
+
+
+def _search(tick: Tick, points: Points, count: int) -> Neighbors:
+    if is_large_and_wide(points):
+        return approximate_neighbors(points, count, tick)
+    return nearest_neighbors(points, count)

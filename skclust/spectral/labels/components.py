@@ -6,19 +6,18 @@ from scipy.sparse.csgraph import connected_components
 
 from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.validation import Points
-from skclust._graph.knn_graph import neighbor_lists
-
-_FEW_GROUPS = 12  # Up to this many, the gap between every pair is measured.
-_LISTED_NEIGHBORS = 8
+from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, neighbor_lists
+from skclust._graph.separation import SPACING_RANK
 
 
 def join_components(
     points: Points, masses: np.ndarray, components: np.ndarray, n_clusters: int
 ) -> np.ndarray:
     """Return labels that split no component. The cut cannot choose among these: all cut nothing."""
-    groups, most = components, max(n_clusters, _FEW_GROUPS)
+    # Among a few groups, the gap between every pair is measured.
+    groups, most = components, max(n_clusters, DEFAULT_NEIGHBORS)
     if groups.max() >= most:
-        neighbors = neighbor_lists(points, _LISTED_NEIGHBORS)
+        neighbors = neighbor_lists(points, SPACING_RANK)
         while (surplus := groups.max() + 1 - most) > 0:
             lightest = np.argsort(np.bincount(groups, masses), kind="stable")[: -(-surplus // 2)]
             groups = _join_to_nearest(points, neighbors, groups, np.isin(groups, lightest))

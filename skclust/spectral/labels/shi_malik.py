@@ -54,7 +54,7 @@ def least_cut(
         starts = _thresholds(graph, spectrum.eigenvalues, vectors, many)
     else:
         starts = _multiway(graph, vectors, spectrum.graph.masses, n_clusters, many, n_init, rng)
-    is_small = graph.n_nodes <= approximation.THRESHOLD_ACCEPTING_NODES
+    is_small = graph.n_nodes <= approximation.MAX_TINY_NODES
     move = threshold_accepting if thorough and is_small else move_nodes
     improve = move if refine else evaluate
     with single_threaded_blas():
@@ -81,7 +81,7 @@ def _thresholds(
     yield sweep_labels(graph, vectors[:, 1])
     if many and len(values) > 2 and values[2] <= CLOSE_EIGENVALUES * values[1]:
         for mixture in ([0, 1], [1, 1], [1, -1]):
-            yield sweep_labels(graph, vectors[:, 1:3] @ mixture)
+            yield sweep_labels(graph, vectors[:, [1, 2]] @ mixture)
 
 
 def _multiway(

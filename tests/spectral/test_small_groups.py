@@ -105,7 +105,7 @@ def test_isolated_nodes_join_the_largest_community():
 def test_small_components_leave_the_communities_as_they_were(n_clusters, n_paths, length):
     W, y = communities([50] * 4)
     path = np.eye(length, k=1) + np.eye(length, k=-1)
-    model = cut_graph(sparse.block_diag([W, *[path] * n_paths]), n_clusters)
+    model = cut_graph(sparse.block_diag([sparse.csr_array(W), *[path] * n_paths]), n_clusters)
     assert adjusted_rand_score(y, model.labels_[:200]) == 1
 
 
@@ -139,7 +139,7 @@ def test_a_dangling_pair_joins_the_community_that_it_hangs_from():
 def test_dangling_chains_do_not_take_a_network_s_clusters():
     W, y = communities([150, 150, 150], inside=0.08, outside=0.012)
     chain = sparse.diags_array([np.ones(19)] * 2, offsets=[-1, 1])
-    W = sparse.block_diag([W, chain, chain]).tolil()
+    W = sparse.block_diag([sparse.csr_array(W), chain, chain]).tolil()
     W[0, 450] = W[450, 0] = W[200, 470] = W[470, 200] = 1
     least, model = cut_graph(W, 3, assign_labels="cut"), cut_graph(W, 3)
     assert np.bincount(least.labels_).max() >= 450
