@@ -49,6 +49,7 @@ VALLEYS = {
     "certain": (3.0, 4.5),
     "parted": (99.0,),
     "bonus": (0.0,),
+    "minor": (0.0,),
     "one_cluster": (0.5, 2.5),
 }
 KMEANS: list[Change] = [

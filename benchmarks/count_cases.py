@@ -122,6 +122,13 @@ TABLES: dict[str, tuple[Callable[[Rng], np.ndarray], tuple[int, ...]]] = {
     "64 blobs of 20": (lambda r: groups(r, _grid(8), 20), (64,)),
     "2,000 and 40": (lambda r: groups(r, [[0, 0], [1000, 0]], [2000, 40]), (2,)),
     "3,000, 300 and 20": (lambda r: groups(r, THREE, [3000, 300, 20]), (3,)),
+    "20 beside four larger": (
+        lambda r: groups(
+            r, [[0, 0], [9, 0], [-9, 0], [0, 9], [0, -9]], [20, 2000, 900, 300, 100], 0.7
+        ),
+        (5,),
+    ),
+    "16 squares": (lambda r: _grid(4).repeat(60, axis=0) + 5 * r.random((960, 2)), (16,)),
     "50,000 twice and 40": (lambda r: groups(r, 5 * THREE, [50_000, 50_000, 40]), (3,)),
     "400 blobs": (lambda r: groups(r, _grid(20), 25), (100,)),
 }

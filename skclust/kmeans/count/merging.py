@@ -120,7 +120,9 @@ def _merge_all(
                     continue
                 if np.isnan(valleys[a, b]):
                     valleys[a, b] = valleys[b, a] = _test(rows, clusters, a, b, rules, profile)
-                if is_border:
+                # A far smaller neighbour has too few rows to show a plain valley.
+                is_excused = sizes[b] < rules.minor * sizes[a] and valleys[a, b] >= rules.parted
+                if is_border and not is_excused:
                     weakest = min(weakest, valleys[a, b])
                 is_parted = valleys[a, b] >= rules.parted
                 if (is_parted, cost) < best:

@@ -34,6 +34,7 @@ class Rules(NamedTuple):
     parted: float = 3.0  # From here a merge waits until no other is left.
     plain: float = 6.5  # From here a cluster earns a bonus, so that no chance dip splits it.
     bonus: float = 0.75
+    minor: float = 1 / 3  # A parted neighbour under this fraction of a cluster costs it nothing.
     one_cluster: float = 1.5  # The score that two or more clusters have to beat.
 
 
