@@ -1,5 +1,6 @@
 """Everyday use: segment a table, find topics and communities, tune sigma, and race KMeans."""
 
+import os
 import pickle
 import time
 import timeit
@@ -20,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skclust import BalancedKMeans, LloydKMeans, NormalizedCut, SpectralMoons, plot
-from skclust.metrics import cluster_profile, clustering_accuracy, match_labels
+from skclust.metrics import cluster_profile, cluster_stability, clustering_accuracy, match_labels
 
 print("# Segments of a table")
 penguins = load_penguins()
@@ -37,36 +38,91 @@ segments = segmenter.fit_predict(table)
 profile = cluster_profile(table.assign(species=penguins["species"]), segments)
 print(profile["mean"].T.round(2).to_string())
 
-print("\n# Size limits, saving and scoring")
-limited = BalancedKMeans(segmenter[-1].n_clusters_, min_cluster_size=65, random_state=0)
-groups = match_labels(segments, limited.fit_predict(segmenter[:-1].transform(table)))
-print("free sizes   ", np.bincount(segments))
-print("at least 65  ", np.bincount(groups), f"with {np.sum(groups != segments)} penguins moved")
-loaded = pickle.loads(pickle.dumps(segmenter))
-newcomer = table[:1].assign(body_mass_g=np.nan, sex="unknown")
-print("a new penguin joins segment", loaded.predict(newcomer)[0], end=", ")
-print(f"at distance {loaded.transform(newcomer).min():.2f} from its centre")
-
 _, axes = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained", num="everyday_k")
 plot.cluster_count(segmenter, ax=axes[0])
 complete = table.dropna()
-plot.clusters(complete, loaded.predict(complete), features=[0, 3], ax=axes[1])
+plot.clusters(complete, segmenter.predict(complete), features=[0, 3], ax=axes[1])
+
+print("\n# Size limits")
+limited = BalancedKMeans(segmenter[-1].n_clusters_, min_cluster_size=45, random_state=0)
+groups = match_labels(segments, limited.fit_predict(segmenter[:-1].transform(table)))
+print("free sizes   ", np.bincount(segments))
+print("at least 45  ", np.bincount(groups), f"with {np.sum(groups != segments)} penguins moved")
+
+
+def draw_stability(ax, values_by_name, noun):
+    width = 0.8 / len(values_by_name)
+    for at, (name, values) in enumerate(values_by_name.items()):
+        places = np.arange(len(values)) - 0.4 + (at + 0.5) * width
+        ax.bar(places, values, width, color=plot.COLORS[at], label=name)
+    ax.axhline(0.85, color="black", linestyle="--", label="stable above")
+    ax.axhline(0.6, color="black", linestyle=":", label="unreliable below")
+    ax.set(xlabel=noun, xticks=range(len(values)), ylabel="stability", ylim=(0, 1.25))
+    ax.set_yticks(np.linspace(0, 1, 6))
+    ax.legend(ncols=2, loc="upper center", frameon=False)
+
+
+def draw_scores(ax, scores_by_name, cutoff):
+    bins = np.histogram_bin_edges(np.concatenate(list(scores_by_name.values())), 30)
+    for color, (name, scores) in zip(plot.COLORS, scores_by_name.items()):
+        ax.hist(scores, bins, color=color, alpha=0.7, label=name)
+    ax.axvline(cutoff, color="black", linestyle="--", label="cutoff")
+    ax.set(xlabel="score_samples (higher fits better)", ylabel="rows")
+    ax.legend()
+
+
+print("\n# Trusting the segments")
+loaded = pickle.loads(pickle.dumps(segmenter))
+loaded.set_params(lloydkmeans__n_clusters=segmenter[-1].n_clusters_)
+stability = {
+    "count fixed": cluster_stability(loaded, table, random_state=0),
+    "count chosen anew": cluster_stability(segmenter, table, random_state=0),
+}
+for name, values in stability.items():
+    print(f"{name:18}", *(f"{value:.2f}" for value in values))
+cutoff = np.quantile(loaded.score_samples(table), 0.01)
+mistyped = complete.assign(body_mass_g=complete["body_mass_g"] / 1000)  # In kilograms.
+mistakes_flagged = np.mean(loaded.score_samples(mistyped) < cutoff)
+print(f"flagged: {mistakes_flagged:.0%} of the rows with their mass in kilograms")
+_, axes = plt.subplots(1, 2, figsize=(10, 3.4), layout="constrained", num="everyday_segments")
+draw_stability(axes[0], stability, "segment")
+rows = {"as measured": table, "mass in kilograms": mistyped}
+draw_scores(axes[1], {name: loaded.score_samples(one) for name, one in rows.items()}, cutoff)
+
+
+def docstrings(module):
+    members = (getattr(module, name) for name in module.__all__)
+    return sorted({one.__doc__ for one in members if callable(one) and one.__doc__})
+
 
 print("\n# Topics")
-documents, sources = [], []
-for module in (linalg, ndimage, signal, stats):
-    members = {getattr(module, name) for name in module.__all__}
-    found = sorted({one.__doc__ for one in members if callable(one) and one.__doc__})
-    documents += found
-    sources += [module.__name__] * len(found)
+packages = {module.__name__: docstrings(module) for module in (linalg, ndimage, signal, stats)}
+documents = [text for texts in packages.values() for text in texts]
+sources = [name for name, texts in packages.items() for _ in texts]
 vectorizer = TfidfVectorizer(
     token_pattern="[a-z]{3,}", stop_words="english", min_df=3, max_df=0.3, sublinear_tf=True
 )
 words = vectorizer.fit_transform(documents)
-topics = NormalizedCut(6, metric="cosine", random_state=0).fit_predict(words)
+survey = NormalizedCut("auto", metric="cosine", random_state=0).fit(words)
+print(len(documents), "texts: levels", *survey.levels_, "of which auto chose", survey.n_clusters_)
+coarse = NormalizedCut(survey.levels_[0], metric="cosine", random_state=0).fit(words)
+topics = coarse.labels_
 found = cluster_profile(words, topics)
 for topic, size, z in zip(found.cluster, found.size, found.z):
     print(f"{topic}: {size:3} texts:", *vectorizer.get_feature_names_out()[np.argsort(-z)[:6]])
+
+print("\n# Trusting the topics")
+topic_stability = cluster_stability(coarse, words, random_state=0)
+print("stability", *(f"{value:.2f}" for value in topic_stability))
+print(f"on a border: {np.mean(coarse.confidence(words) < 0.6):.0%} of the texts")
+familiar = coarse.score_samples(words)
+foreign = coarse.score_samples(vectorizer.transform(docstrings(os)))
+cutoff = np.quantile(familiar, 0.05)
+print(f"flagged: {np.mean(foreign < cutoff):.0%} of the texts about the operating system")
+_, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained", num="everyday_topics")
+plot.cluster_count(survey, ax=axes[0])
+draw_stability(axes[1], {"coarse topics": topic_stability}, "topic")
+draw_scores(axes[2], {"SciPy": familiar, "os": foreign}, cutoff)
 
 print("\n# Communities")
 graph = nx.les_miserables_graph()

@@ -40,7 +40,8 @@ def cluster_stability(
         It is never changed. If it is fitted, its own clusters are rated: those of ``predict(X)``,
         or ``labels_`` if it has no ``predict`` or its input is precomputed. Otherwise a clone is
         fitted on ``X`` first. Refits are unweighted, get new seeds, and halve any integer
-        ``min_cluster_size``, ``max_cluster_size`` and ``min_samples``.
+        ``min_cluster_size``, ``max_cluster_size`` and ``min_samples``. With
+        ``n_clusters="auto"`` each refit chooses its own count, often a lower one.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         Whatever ``model.fit`` takes, such as texts or a square precomputed matrix.
     n_resamples : int, default=20
