@@ -3,6 +3,7 @@
 import numpy as np
 
 from skclust._core.compilation import kernel
+from skclust._graph.separation import CLUSTER_MASS
 from skclust.linkage.dendrogram import Dendrogram, log_spread, smaller_sides
 
 # The rules of min_cluster_size="auto". ``python -m benchmarks.count_ablation`` varies each.
@@ -10,9 +11,9 @@ from skclust.linkage.dendrogram import Dendrogram, log_spread, smaller_sides
 HEIGHT_POWER = 0.5
 # As fractions of the mean cluster: more rows add no rank, and fewer are the last resort.
 AMPLE_SIZE, LEAST_SIZE = 1 / 3, 1 / 24
-# Groups of this many rows come first, however uneven, if the merges between them are higher than
-# all others of such groups by this many standard deviations of the log heights.
-GROUP_ROWS, WIDE_GAP = 20, 2
+# Groups of ``CLUSTER_MASS`` rows come first, however uneven, if the merges between them are higher
+# than all others of such groups by this many standard deviations of the log heights.
+WIDE_GAP = 2
 
 
 class LeastSizeCuts:
@@ -48,7 +49,7 @@ class AutoSizeCuts:
         self._merges = np.argsort(sides, kind="stable")
         self._sides = sides[self._merges]
         # The merges of groups, from the highest down, and how many lie above each wide gap.
-        self._of_groups = np.flatnonzero(sides >= GROUP_ROWS)[::-1]
+        self._of_groups = np.flatnonzero(sides >= CLUSTER_MASS)[::-1]
         typical = heights[len(heights) // 2] if len(heights) else 0
         tops = heights[self._of_groups]
         below = np.maximum(np.append(tops[1:], 0), typical)

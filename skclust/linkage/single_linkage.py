@@ -25,6 +25,7 @@ from skclust._core.parameters import check_n_clusters, check_number, check_verbo
 from skclust._core.progress import Tick, progress
 from skclust._core.public import public, warn
 from skclust._core.validation import Points, check_points
+from skclust._graph.samples import scored_rows
 from skclust.linkage.count import score_counts
 from skclust.linkage.cuts import cut_labels, cuts_of
 from skclust.linkage.dendrogram import Dendrogram, build_dendrogram, linkage_matrix
@@ -192,10 +193,9 @@ class SingleLinkage(ClusterMixin, Estimator):
             self.n_connected_components_ = 1 + int(np.isinf(self.distances_).sum())
             if is_auto:
                 with progress(verbose, "Counting clusters", "steps") as tick:
-                    curve = score_counts(
-                        dendrogram, self._rows, self._space.metric, size, count, tick
-                    )
-                    count = keep_cluster_curve(self, *curve)
+                    rows, metric = self._rows, self._space.metric
+                    curve = score_counts(dendrogram, rows, metric, size, count, tick)
+                count = keep_cluster_curve(self, *curve)
             self.labels_, self.n_clusters_ = self._cut(count, threshold)
         return self
 
@@ -263,8 +263,8 @@ class SingleLinkage(ClusterMixin, Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Score the clusters on a neighbour graph of the training rows and `X`. Higher is better.
 
-        It is the score of :meth:`NormalizedCut.score`, under this model's metric, and rewards
-        clusters that few edges leave. It needs no labels. Precomputed distances have no score.
+        It is the score of :meth:`NormalizedCut.score`, under this model's metric: the clusters'
+        modularity, plus how clear their cut is. Precomputed distances have no score.
 
         Parameters
         ----------
@@ -276,7 +276,7 @@ class SingleLinkage(ClusterMixin, Estimator):
         -------
         float
         """
-        from skclust._graph.score import graph_score, scored_rows  # A fit needs no eigensolver.
+        from skclust._graph.score import graph_score  # A fit needs no eigensolver.
 
         self._check_fitted()
         rows = embed(scored_rows(check_blocks(self, X, reset=False)), self._space)
