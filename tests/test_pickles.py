@@ -47,7 +47,7 @@ def test_a_saved_model_loads_whole(file):
     assert type(model) is getattr(skclust, name)
     assert model.get_params().items() >= OPTIONS[name].items()
     found = observe(model, X, y)
-    if "-1" in file and name in ("NormalizedCut", "SpectralMoons", "SingleLinkage"):
+    if "-3" not in file and name in ("NormalizedCut", "SpectralMoons", "SingleLinkage"):
         del expected["score"]  # The graph score has had a new formula since.
     for key, value in expected.items():
         np.testing.assert_allclose(
