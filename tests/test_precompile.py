@@ -1,7 +1,5 @@
 """``precompile`` leaves nothing to compile. ``.ci/tour.py`` checks that on an installed wheel."""
 
-import pickle
-
 import pytest
 
 import skclust
@@ -14,10 +12,6 @@ def test_each_job_runs(verbose, monkeypatch, capsys):
     monkeypatch.setattr(_precompile, "jobs", lambda: [lambda: calls.append(1)] * 2)
     skclust.precompile(verbose=verbose)
     assert calls == [1, 1] and ("2/2" in capsys.readouterr().err) == verbose
-
-
-def test_jobs_can_be_sent_to_the_build_s_workers():
-    assert all(map(callable, pickle.loads(pickle.dumps(list(_precompile.jobs())))))
 
 
 @pytest.mark.slow

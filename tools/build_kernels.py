@@ -4,7 +4,6 @@ Running small jobs shows which kernels are needed, and for which types. Other le
 are then compiled from that list, and never run, so any machine can build them.
 """
 
-import multiprocessing
 import os
 import pickle
 import random
@@ -13,28 +12,27 @@ import subprocess
 import sys
 import traceback
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import joblib
 
 MAX_WORKERS = 8  # Each takes 400 MB, and more of them mostly wait for each other's kernels.
 
 
 def build(choice):
-    """Build each chosen level in a process of its own, since numba reads its target at import."""
     from skclust._core.processor import BUILT_KERNELS, LEVELS, USABLE_LEVELS
 
     own, by_name = USABLE_LEVELS[0], {level.name: level for level in LEVELS}
     names = list(by_name) if choice == "all" else (choice or own.name).split(",")
     if unknown := set(names) - set(by_name):
         sys.exit(f"SKCLUST_KERNELS takes all, none or some of {list(by_name)}, not {unknown}.")
-    chosen = [by_name[name] for name in names]
+    chosen = dict.fromkeys(by_name[name] for name in names)
     with TemporaryDirectory() as folder:
-        needed = Path(folder, "needed.pickle")
-        for level in dict.fromkeys([own, *chosen]):
-            command = [sys.executable, __file__, "--level", str(needed)]
-            subprocess.run(command, env=_environment(level, Path(folder, level.name)), check=True)
+        for level in {own: None, **chosen}:
+            _run_workers(level, Path(folder, level.name), Path(folder, own.name))
         for level in chosen:
             kernels = list(Path(folder, level.name).rglob("*.kernel"))
             (target := BUILT_KERNELS / level.folder).mkdir(parents=True)
@@ -43,8 +41,10 @@ def build(choice):
             print(f"Built {len(kernels)} kernels for {level.name}.")
 
 
-def _environment(level, cache):
-    return {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")} | {
+def _run_workers(level, cache, first_cache):
+    """Fill a cache from new processes, since numba reads its target when it is imported."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    variables = {
         "NUMBA_CPU_NAME": level.cpu,
         "NUMBA_CPU_FEATURES": level.features,
         "NUMBA_DISABLE_INTEL_SVML": "1",  # The machine that runs the kernels may lack it.
@@ -53,61 +53,55 @@ def _environment(level, cache):
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+    cache.mkdir()
+    command = [sys.executable, __file__, "--work", str(cache), str(first_cache)]
+    n_workers = min(joblib.cpu_count(), MAX_WORKERS)
+    workers = [subprocess.Popen(command, env=inherited | variables) for _ in range(n_workers)]
+    exit_codes = [worker.wait() for worker in workers]
+    if any(exit_codes):
+        sys.exit(f"A process that compiled kernels for {level.name} failed.")
 
 
-def build_level(needed):
-    """Compile the kernels that a file lists. If there is no such file, run the jobs to make it."""
+def work(cache, first_cache):
+    """Take tasks that no other worker has, and then list what this one compiled."""
+    from skclust._core.compilation import KERNELS, notice
     from skclust._precompile import jobs
 
-    if needed.exists():
-        _in_workers(_compile, list(pickle.loads(needed.read_bytes()).items()))
-        return
-    signatures, waiting = {}, list(jobs())
-    random.Random(0).shuffle(waiting)  # Workers on like jobs would wait for each other's kernels.
-    for compiled in _in_workers(_run, waiting):
-        for kernel, signature in compiled:
-            signatures.setdefault(kernel, set()).add(signature)
-    needed.write_bytes(pickle.dumps(signatures))
-
-
-def _in_workers(function, tasks):
-    import joblib
-    from numba.core.registry import cpu_target
-
-    cpu_target.target_context.refresh()  # Forked workers inherit the loaded compiler.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(min(joblib.cpu_count(), MAX_WORKERS), context) as pool:
-        return list(pool.map(function, tasks))
-
-
-def _run(job):
-    """Run a job, and return the kernels and signatures that this process has so far."""
-    from skclust._core.compilation import KERNELS, notice
-
     notice.silence()
-    warnings.filterwarnings("ignore", "(?!skclust)")
-    try:
-        job()
-    except Exception:  # Its remaining kernels are left to their first use.
-        traceback.print_exc()
-    return [
-        ((kernel.__module__, kernel.__name__), signature)
-        for kernel in KERNELS
-        for signature in kernel.signatures
-    ]
+    warnings.filterwarnings("ignore", "(?!skclust)")  # Only the cache's warnings matter.
+    if cache == first_cache:
+        tasks = list(jobs())
+        random.Random(0).shuffle(tasks)  # Workers on like jobs would wait for each other's kernels.
+    else:
+        tasks = [partial(_compile, *kernel) for kernel in _listed_kernels(first_cache)]
+    for number, task in enumerate(tasks):
+        try:
+            (cache / f"task-{number}").mkdir()
+        except FileExistsError:
+            continue
+        try:
+            task()
+        except Exception:  # Its remaining kernels are left to their first use.
+            traceback.print_exc()
+    compiled = {(kernel.__module__, kernel.__name__): kernel.signatures for kernel in KERNELS}
+    (cache / f"{os.getpid()}.pickle").write_bytes(pickle.dumps(compiled))
 
 
-def _compile(task):
-    from skclust._core.compilation import notice
+def _listed_kernels(cache):
+    signatures = {}
+    for path in cache.glob("*.pickle"):
+        for kernel, compiled in pickle.loads(path.read_bytes()).items():
+            signatures.setdefault(kernel, set()).update(compiled)
+    return [(*kernel, signatures[kernel]) for kernel in sorted(signatures)]
 
-    notice.silence()
-    (module, name), signatures = task
+
+def _compile(module, name, signatures):
     for signature in signatures:
         getattr(import_module(module), name).compile(signature)
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "--level":
-        build_level(Path(sys.argv[2]))
+    if sys.argv[1] == "--work":
+        work(*map(Path, sys.argv[2:]))
     else:
         build(sys.argv[1])

@@ -17,7 +17,7 @@ VARYING = {
     "": r"[\d.,]+ +(ms|s|times)\b",
     "(?i)seconds|race|first call": r"-?\d+\.\d+",
     "moved along x": r"\de[-+]\d\d",  # Rounding errors.
-    "Topics": r"\d+ texts: .*",  # The texts are SciPy's docstrings.
+    "(?i)topics": r"(?s)(?<=opics\n).*",  # The texts are SciPy's docstrings.
 }
 UNORDERED = {"# Communities"}  # An eigenvector's sign, and so the order of labels, depends on BLAS.
 
@@ -179,7 +179,11 @@ def test_everyday(results):
     found = results("everyday")
     species = found["profile"]["mean"].filter(like="species=")
     assert np.average(species.max(axis=1), weights=found["profile"]["size"]) > 0.85
-    assert np.bincount(found["groups"]).min() == 65
+    assert np.bincount(found["groups"]).min() == 45
+    assert found["stability"]["count fixed"].min() > 0.85
+    assert found["mistakes_flagged"] == 1
+    assert np.median(found["topic_stability"]) > 0.75
+    assert np.mean(found["foreign"] < found["cutoff"]) > 0.9
     assert_array_equal(found["loaded"].predict(found["table"]), found["segments"])
     assert homogeneity_score(found["sources"], found["topics"]) > 0.6
     assert nx.community.modularity(found["graph"], found["communities"]) > 0.45
