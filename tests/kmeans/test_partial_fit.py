@@ -117,6 +117,15 @@ def test_a_stream_of_format_2_goes_on(kind):
 
 
 @BOTH
+@pytest.mark.parametrize("seed", range(5))
+def test_piles_with_weights_over_the_whole_range_give_finite_centres(kind, seed):
+    rng = np.random.default_rng(seed)
+    X, weights = np.tile(rng.normal(size=(4, 70)), (20, 1)), 10 ** rng.uniform(-200, 200, 80)
+    model = feed(kind(9, metric="cosine", random_state=0), X, 11, weights)
+    assert np.isfinite(model.cluster_centers_).all()
+
+
+@BOTH
 def test_a_huge_constant_column_changes_no_label(kind, blobs):
     X = np.c_[blobs[0], np.full(3000, 1.7e18)]
     model = feed(kind(12, random_state=0), np.tile(X, (2, 1)), 500)

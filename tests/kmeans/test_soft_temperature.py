@@ -120,6 +120,17 @@ def test_the_temperature_follows_the_scale_and_the_weights():
     assert scaled.temperature_ == pytest.approx(1e6 * model.temperature_)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_distinct", [1, 4, 12])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_it_converges_on_few_distinct_rows(n_distinct, layout):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = layout(np.tile(rng.normal(size=(n_distinct, 5)), (9, 1)))
+        model = SoftKMeans(3 + seed % 3, init="random-partition", n_init=1, random_state=seed)
+        assert model.fit(X).converged_ and 0 < model.temperature_ < np.inf
+
+
 def test_piles_of_equal_rows_are_certain_and_score_finitely():
     X = np.repeat([[0.1, 0.7], [0.3, 0.9]], 5, axis=0)
     model = SoftKMeans(2, init=X[::5]).fit(X)

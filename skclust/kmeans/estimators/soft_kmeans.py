@@ -333,7 +333,7 @@ class SoftKMeans(UnconstrainedKMeans):
         self, sample: Blocks, stream: Stream, given: float | None, settings: Settings
     ) -> tuple[Descent, float]:
         """Fit a stream's sample, from the last batch's result unless the clusters are new."""
-        start, guess = stream.centers(settings.spherical), math.inf
+        start, guess = stream.centers(settings.spherical), None
         if given == 0:
             return Descent(start, 1, True, []), given
         if self._stream and not stream.has_just_searched:

@@ -39,7 +39,7 @@ class SoftStep:
     """Each row belongs to every centre in part."""
 
     def __init__(self, blocks: Blocks, temperature: float, settings: Settings) -> None:
-        self.temperature, self._blocks, self._origin = temperature, blocks, origin_of(blocks)
+        self.temperature, self._blocks, self.origin = temperature, blocks, origin_of(blocks)
         self._spherical = settings.spherical
         self._needs_squares = bool(settings.tol or settings.least_gain)
 
@@ -48,7 +48,7 @@ class SoftStep:
         if not self._needs_squares:
             return self.measure(centers, NO_AXES).clusters
         self._needs_squares = False  # Only the first iteration sets the tolerance.
-        origin, sum_block = self._origin, self._summer(centers, NO_AXES)
+        origin, sum_block = self.origin, self._summer(centers, NO_AXES)
 
         def with_squares(block: Block) -> Statistics:
             labels = np.zeros(block.X.shape[0], np.int32)
@@ -70,7 +70,7 @@ class SoftStep:
         return unit_centers(means, centers) if self._spherical else means
 
     def _summer(self, centers: np.ndarray, axes: Axes) -> partial[SoftStatistics]:
-        return partial(soft_statistics, Query(centers, self._origin, self.temperature, axes))
+        return partial(soft_statistics, Query(centers, self.origin, self.temperature, axes))
 
 
 def soft_descent(

@@ -15,6 +15,7 @@ from skclust.kmeans.stream.summary import FREE, Summary, move_toward, ward_cost
 
 _MAX_SWEEPS = 10
 _SPLIT_STEPS = 2
+_MAX_SWAPS_PER_CLUSTER = 4
 _MAX_FAILURES = 4
 _LEAST_PROMISE = 0.5  # To be tried, a split must save this fraction of the cheapest merge's cost.
 _ROUNDING = 1e-9
@@ -95,10 +96,12 @@ def _search(arrays: tuple, saved: np.ndarray, max_failures: int) -> None:
     state = _Grouping(*arrays)
     spare, n_failures = len(state.sizes) - 1, 0
     _settle(state)
-    while spare > 1 and n_failures < max_failures:
+    # Bounded, since under extreme weights rounding can make every swap seem to pay.
+    for _ in range(_MAX_SWAPS_PER_CLUSTER * (spare - 1)):
         split = _best_split(state)
         gain = state.split_gains[split]
-        if gain <= _LEAST_PROMISE * state.merge_costs[_cheapest_merge(state, FREE)]:
+        cost = state.merge_costs[_cheapest_merge(state, FREE)]
+        if n_failures == max_failures or gain <= _LEAST_PROMISE * cost:
             break
         for place, owner in enumerate(state.owners):
             saved[place] = owner

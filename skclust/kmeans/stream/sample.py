@@ -12,7 +12,7 @@ from skclust._core.blocks import Block, Blocks
 from skclust._core.memory import check_memory
 from skclust._core.tables import dense_rows
 from skclust.kmeans.assign import nearest_centers
-from skclust.kmeans.soft.temperature import nearest_axes
+from skclust.kmeans.soft.temperature import squared_gaps
 from skclust.kmeans.statistics import origin_of, sum_clusters
 from skclust.kmeans.stream.follow import Stream, stream_of
 from skclust.kmeans.stream.summary import summary_of
@@ -43,8 +43,10 @@ def open_reservoir(stream: Stream, temperature: float) -> tuple[Reservoir, Strea
         return reservoir, stream
     # A given temperature may far exceed the spread, of which borders hide no more than half.
     variance = min(temperature / 2, 2 * stream.mean_cost)
-    partners, squared_gaps = nearest_axes(means)
-    deviations = (means[partners] - means) * np.sqrt(variance / squared_gaps)[:, None]
+    gaps = squared_gaps(means, origin_of(Blocks(Block(means))))
+    deviations = (
+        (means[gaps.argmin(axis=1)] - means) / np.sqrt(gaps.min(axis=1))[:, None] * variance**0.5
+    )
     nodes, shares = np.polynomial.hermite_e.hermegauss(_STAND_INS)
     rows = np.concatenate([means + node * deviations for node in nodes])
     weights = np.outer(shares / shares.sum(), stream.sizes).ravel()
