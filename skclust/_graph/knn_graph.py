@@ -154,7 +154,7 @@ def spread_over_copies(W: sparse.csr_array, inverse: np.ndarray) -> sparse.csr_a
     if np.array_equal(inverse, np.arange(W.shape[0])):
         return W
     _, first, counts = np.unique(inverse, return_index=True, return_counts=True)
-    parts = (sparse.diags_array(0.5 / counts) @ W).tocsr()[inverse]
+    parts = (sparse.diags_array(1 / (2 * counts)) @ W).tocsr()[inverse]
     shape = (len(inverse), len(inverse))
     directed = sparse.csr_array((parts.data, first[parts.indices], parts.indptr), shape)
     return directed + directed.T

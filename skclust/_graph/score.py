@@ -21,9 +21,7 @@ from skclust._graph.cut import cuts_and_volumes, modularity, sum_of_ratios
 from skclust._graph.eigen import laplacian_spectrum
 from skclust._graph.knn_graph import Search, first_neighbors, neighbor_graph
 from skclust._graph.neighborhoods import Neighborhoods, find_neighborhoods
-from skclust._graph.samples import scored_rows, scored_sample
-
-__all__ = ["BALANCED", "ScoreGraph", "clarity", "graph_score", "scored_rows"]
+from skclust._graph.samples import scored_sample
 
 CLARITY_WEIGHT = 0.3
 FULL_CLARITY = 100  # A cut this many times below the next eigenvalue is as clear as any.

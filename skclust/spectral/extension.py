@@ -10,13 +10,13 @@ from skclust._core.neighbors import NeighborIndex
 from skclust._core.tables import dense_rows
 from skclust._core.units import unit_rows
 from skclust._core.validation import Points
-from skclust._graph.knn_graph import default_neighbor_count
+from skclust._graph import approximation
+from skclust._graph.knn_graph import DEFAULT_NEIGHBORS
 from skclust.spectral.graphs.gaussian import gaussian_weights
 from skclust.spectral.graphs.node_graph import NodeGraph
 from skclust.spectral.labels.candidates import Labelling
 
 _BLENDED_NODES = 8  # About the ring of grid cells round a row in the plane.
-_ROWS_AT_ONCE = 1 << 17
 _LEAST_SAY = 1e-3  # A node with less of a row's weight than this cannot label it.
 _LEAST_DIVISOR = 1e-6  # An eigenvalue this near 1 leaves no trace of its vector in the neighbours.
 
@@ -38,8 +38,9 @@ def vote_shares(
 
     A row that equals a node leaves out one copy of it, so that old and new rows are rated alike.
     """
-    count = default_neighbor_count(len(labels), labels.max() + 1)
-    distances, indices = nodes.query(count + 1, X)
+    # Twice the graph's neighbours see a border from farther away, where clusters are large enough.
+    count = min(2 * DEFAULT_NEIGHBORS, -(-len(labels) // (2 * (labels.max() + 1))))
+    distances, indices = nodes.query(min(count + 1, len(labels)), X)
     votes = masses[indices]
     votes[:, 0] -= np.minimum(votes[:, 0], distances[:, 0] == 0)
     votes = np.diff(votes.cumsum(axis=1).clip(max=count), prepend=0)
@@ -58,8 +59,8 @@ def embed(
         "Ask for fewer, or pass a Dask array.",
     )
     out = np.empty(shape, embedding.dtype)
-    for start in range(0, len(out), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(out), approximation.MAX_NEIGHBOR_ROWS):
+        rows = slice(start, start + approximation.MAX_NEIGHBOR_ROWS)
         out[rows] = _blend(*_interpolation_weights(nodes, sigma, X[rows]), embedding)
     return out
 

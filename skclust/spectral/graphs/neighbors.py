@@ -1,11 +1,12 @@
 """The neighbour graphs of some nodes."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from skclust._core.memory import check_memory
+from skclust._core.memory import RequestTooLargeError, check_memory
 from skclust._core.neighbors import Neighbors, approximate_neighbors, nearest_neighbors
 from skclust._core.progress import Tick
 from skclust._core.validation import Points
@@ -16,6 +17,7 @@ from skclust.spectral.graphs.node_graph import NodeGraph, node_graph
 from skclust.spectral.nodes import Nodes
 
 _BYTES_PER_EDGE = 100  # At the peak, with the eigensolver's copies.
+_MAX_COMPARISONS = 1e11  # Of the lists at the two ends of every edge: about a minute's work.
 
 
 def is_large_and_wide(X: Points) -> bool:
@@ -37,6 +39,11 @@ def search_neighborhoods(
         f"A graph of {n_nodes:,} rows with {n_neighbors:,} neighbours each",
         "Lower n_neighbors.",
     )
+    if n_nodes * n_neighbors**2 > _MAX_COMPARISONS:
+        raise RequestTooLargeError(
+            f"A graph of {n_nodes:,} rows can have n_neighbors={math.sqrt(_MAX_COMPARISONS / n_nodes):.0f} "
+            f"or so at most, got {n_neighbors:,}. To join all pairs, pass affinity='rbf'."
+        )
     search = partial(_search, tick)
     return find_neighborhoods(nodes.points, nodes.masses, n_clusters, search, n_neighbors)
 
