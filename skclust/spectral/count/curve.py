@@ -44,18 +44,18 @@ def rate_by_coverage(
     return Rating(scores(resolution), [coarse, *(at for at in finer if gains[at] > gains[coarse])])
 
 
-def best_count(rating: Rating, counts: np.ndarray, n_groups: int, evidence: float) -> Count:
+def best_count(rating: Rating, counts: np.ndarray, n_groups: int, evidence: float | None) -> Count:
     """Give each count the best score of the levels that have that many clusters.
 
     No level with fewer clusters than the `n_groups` separate groups can win. With one group, the
-    first level wins unless the `evidence` for clusters is above 1.
+    first level wins unless the `evidence` for clusters is above 1, or without any by its score.
     """
     scores, first = rating.scores.copy(), max(n_groups - 1, 1)
     best = scores[first:].max()
     if n_groups > 1:
         ceiling = np.linspace(scores.min() - np.ptp(scores) / first, best, first, endpoint=False)
         scores[:first] = np.minimum(scores[:first], ceiling)
-    else:
+    elif evidence is not None:
         scores[0] = best + np.ptp(scores) * max(1 - evidence, -1)
     curve = np.full(counts.max(), scores.min())
     np.maximum.at(curve, counts - 1, scores)

@@ -8,10 +8,12 @@ import numpy as np
 
 from skclust._core.progress import Tick
 from skclust._graph.adjacency import Graph, breadth_first, subgraph
+from skclust._graph.approximation import MAX_SMALL_NODES, ROUGH_TOLERANCE
 from skclust._graph.eigen import laplacian_spectrum
+from skclust._graph.separation import CLUSTER_MASS
 from skclust.spectral.count.curve import Count, best_count, known_count, rate_by_coverage
 from skclust.spectral.count.reference import rewired
-from skclust.spectral.count.sample import SAMPLE_POINTS, are_clusters
+from skclust.spectral.count.sample import are_clusters
 from skclust.spectral.count.tree import (
     LEAST_NODES,
     SPARE_LEVELS,
@@ -21,11 +23,10 @@ from skclust.spectral.count.tree import (
     tree_depth,
 )
 
-# `python -m benchmarks.suites.cluster_count` shows what each of these is worth.
+# `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
 RESOLUTION = 0.8
 LEAST_GAP = 0.08  # What random networks seldom exceed.
-TOLERANCE = 1e-2  # Of the eigenvalues.
-MOST_LEVELS = SAMPLE_POINTS // LEAST_NODES  # As for points. The time grows as their cube.
+MOST_LEVELS = MAX_SMALL_NODES // LEAST_NODES  # As for points. The time grows as their cube.
 
 
 def count_network(
@@ -47,9 +48,12 @@ def count_network(
 
     graph = subgraph(graph, nodes)
     tree = merge_tree(graph, sizes[nodes], depth, tick)
-    expected = expected_coverage(tree, rewired(graph, np.random.default_rng(0)), tick)
-    chance = np.sum(tree.volumes**2, axis=1)
-    evidence = coverage_gaps(tree, np.maximum(expected, chance)).max() / LEAST_GAP
-    spectrum = laplacian_spectrum(graph, depth + 1, laplacian="random_walk", tolerance=TOLERANCE)
+    chance, evidence = np.sum(tree.volumes**2, axis=1), None
+    if len(nodes) >= CLUSTER_MASS:  # Fewer nodes have too few ways to be rewired.
+        expected = expected_coverage(tree, rewired(graph, np.random.default_rng(0)), tick)
+        evidence = coverage_gaps(tree, np.maximum(expected, chance)).max() / LEAST_GAP
+    spectrum = laplacian_spectrum(
+        graph, depth + 1, laplacian="random_walk", tolerance=ROUGH_TOLERANCE
+    )
     rating = rate_by_coverage(tree.coverage, chance, RESOLUTION, np.diff(spectrum.eigenvalues))
     return best_count(rating, tree.counts(min_size).clip(1, max_clusters), n_groups, evidence)

@@ -7,16 +7,16 @@ and Hastie (2001). Measuring it on a neighbour graph, and the levels' scores, ar
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from skclust._core.neighbors import Neighbors
-from skclust._core.observations import observe
+from skclust._core.observations import LEAST_ROWS, observe
 from skclust._core.progress import Tick
 from skclust._core.tables import drop_unused_columns
 from skclust._core.validation import Points, as_points
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph, as_graph
-from skclust._graph.dimension import is_low_dimensional
 from skclust._graph.knn_graph import (
     DEFAULT_NEIGHBORS,
     directed_graph,
@@ -24,6 +24,7 @@ from skclust._graph.knn_graph import (
     neighbor_graph,
     neighbor_lists,
 )
+from skclust._graph.separation import CLUSTER_MASS
 from skclust.spectral.count.curve import Count, Rating, best_count, known_count, rate_by_coverage
 from skclust.spectral.count.reference import reference_cloud
 from skclust.spectral.count.sample import Sample, draw_sample
@@ -36,8 +37,7 @@ from skclust.spectral.count.tree import (
     tree_depth,
 )
 
-# `python -m benchmarks.suites.cluster_count` shows what each of these is worth.
-CHANCE_GAP = 0.9  # What samples of one cloud seldom exceed, times the root of their points.
+# `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
 LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.022, 0.06  # No reference fits a real cloud better.
 RESOLUTION = 0.6  # A cut pays if it costs less than this fraction of the reference's.
 MARGIN = 0.05  # Faint clusters raise that to their own fraction, plus this.
@@ -68,7 +68,9 @@ def count_points(
     points = _varying_columns(points)
     # Each copy of a rounded row becomes a point, and landmarks may stand for any number of rows.
     copies = np.ceil(copies * min(approximation.MAX_NEIGHBOR_ROWS / copies.sum(), 1))
-    seen = observe(points, masses, copies, least_cluster=LEAST_NODES)
+    # In a large table, tight groups of three or four rows are repeats, and not clusters.
+    is_small = len(masses) <= LEAST_ROWS * CLUSTER_MASS
+    seen = observe(points, masses, copies, least_cluster=LEAST_NODES if is_small else LEAST_ROWS)
     unit = seen.masses.sum() / seen.counts.sum()  # Only the ratios of the weights matter.
     seen, min_size = seen._replace(masses=seen.masses / unit), (min_mass or 0) / unit
     if seen.are_clusters:
@@ -81,10 +83,8 @@ def count_points(
     if max(sample.n_groups, 1) >= depth or n_separate >= max_clusters:
         return known_count(n_separate, max_clusters)
 
-    is_low = is_low_dimensional(sample.points, sample.lists)
-    cloud = reference_cloud(sample.points, points[sample.rows], sample.copies, rng)
-    tree, expected, evidence = _compare(sample, cloud, is_low, depth, rng, tick)
-    if is_low:
+    tree, expected, evidence = _compare(sample, points[sample.rows], depth, rng, tick)
+    if sample.is_low_dimensional:
         tree = merge_tree(_density_graph(sample), sample.masses, depth, tick)
         rating = _rate_by_rises(tree, sample.n_groups)
     else:
@@ -104,20 +104,28 @@ def _varying_columns(points: Points) -> Points:
 
 
 def _compare(
-    sample: Sample, cloud: Points, is_low: bool, depth: int, rng: np.random.Generator, tick: Tick
+    sample: Sample, originals: Points, depth: int, rng: Generator, tick: Tick
 ) -> _Comparison:
-    """Measure how much more cheaply the points are cut than the reference cloud."""
-    weights = sample.weights
+    """Measure how much more cheaply the points are cut than a reference cloud."""
+    weights, is_low = sample.weights, sample.is_low_dimensional
     graph = _rank_graph(sample.lists, weights, sample.groups, is_low)
     tree = merge_tree(graph, sample.masses, depth, tick)
-
-    lists, size = neighbor_lists(cloud, DEFAULT_NEIGHBORS), cloud.shape[0]
-    graph = _rank_graph(lists, np.resize(rng.permutation(weights), size), np.zeros(size), is_low)
-    expected = expected_coverage(tree, graph, tick)
-
-    chance_gap = CHANCE_GAP * np.linalg.norm(weights) / weights.sum()
+    chance_gap = np.linalg.norm(weights) / weights.sum()  # One over the root of the points.
     least_gap = np.hypot(chance_gap, LOW_DIMENSIONAL_GAP if is_low else HIGH_DIMENSIONAL_GAP)
-    return _Comparison(tree, expected, coverage_gaps(tree, expected).max() / least_gap)
+
+    def with_new_cloud() -> _Comparison:
+        cloud = reference_cloud(sample.points, originals, sample.copies, rng)
+        lists, size = neighbor_lists(cloud, DEFAULT_NEIGHBORS), cloud.shape[0]
+        graph = _rank_graph(
+            lists, np.resize(rng.permutation(weights), size), np.zeros(size), is_low
+        )
+        expected = expected_coverage(tree, graph, tick)
+        return _Comparison(tree, expected, coverage_gaps(tree, expected).max() / least_gap)
+
+    first = with_new_cloud()
+    if sample.n_groups == 1 and 1 < first.evidence < 2:  # The cloud's tree may have missed a cut.
+        return first._replace(evidence=min(first.evidence, with_new_cloud().evidence))
+    return first
 
 
 def _rank_graph(lists: Neighbors, weights: np.ndarray, groups: np.ndarray, is_low: bool) -> Graph:
@@ -149,7 +157,7 @@ def _resolution(tree: Tree, expected: np.ndarray) -> float:
 
 def _rate_by_rises(tree: Tree, n_groups: int) -> Rating:
     """In few dimensions every level covers nearly all the edges, so the cuts' costs decide."""
-    scores = _cost_rises(tree, n_groups) - (1 - tree.coverage)
+    scores = _cost_rises(tree, n_groups) - 2 * (1 - tree.coverage)
     highest = 1 + np.argsort(-scores[1:])[:3]
     return Rating(scores, highest[scores[highest] > scores[highest[0]] / 2].tolist())
 

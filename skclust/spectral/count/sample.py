@@ -9,13 +9,14 @@ from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.observations import LEAST_ROWS, Observations
 from skclust._core.tables import largest_first
 from skclust._core.validation import Points
+from skclust._graph import approximation
+from skclust._graph.dimension import is_low_dimensional
 from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, directed_graph, neighbor_lists
+from skclust._graph.separation import CLUSTER_MASS
 from skclust.spectral.count.tree import LEAST_NODES
+from skclust.spectral.labels.small_groups import SMALL
 
-SAMPLE_POINTS = 5000
-MINOR_GROUP = 0.1  # Of the largest group.
-CLUSTER_MASS = 20
-WIDE_STEP = 4  # In d dimensions, chance makes a step in a list this wide once in exp(4 d).
+WIDE_STEP = 6  # In d dimensions, chance makes a step in a list this wide once in exp(6 d).
 
 
 class Sample(NamedTuple):
@@ -28,18 +29,19 @@ class Sample(NamedTuple):
     weights: np.ndarray  # of one row at each point
     masses: np.ndarray  # of all the rows that each stands for
     copies: np.ndarray  # how often each would come up in a sample of the rows
+    is_low_dimensional: bool
     n_groups: int
     n_other_groups: int  # Piles, and groups that the sample all but misses. Each is one cluster.
 
 
 def are_clusters(sizes: np.ndarray, min_size: float) -> np.ndarray:
     """Say which separate groups count. A few rows are outliers beside a far larger group."""
-    return (sizes > 0) & (sizes >= max(min(CLUSTER_MASS, MINOR_GROUP * sizes.max()), min_size))
+    return (sizes > 0) & (sizes >= max(min(CLUSTER_MASS, SMALL * sizes.max()), min_size))
 
 
 def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -> Sample:
     """Sample the points, and find the separate groups, even those that the sample misses."""
-    n_points, most = len(seen.masses), SAMPLE_POINTS
+    n_points, most = len(seen.masses), approximation.MAX_SMALL_NODES
     drawn = searched = owners = np.arange(n_points)
     if n_points > most:
         # A pile is as likely to be drawn as one of its rows.
@@ -50,7 +52,9 @@ def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -
         owners = searched.searchsorted(drawn[nearest[:, 0]])
         owners[searched] = np.arange(len(searched))
     lists = neighbor_lists(seen.points[searched], DEFAULT_NEIGHBORS)
-    groups = _separate_groups(lists, seen.counts[searched] > 1)[owners]
+    is_low = is_low_dimensional(seen.points[searched], lists)
+    step = WIDE_STEP if is_low else WIDE_STEP / 2
+    groups = _separate_groups(lists, seen.counts[searched], step)[owners]
     is_cluster = are_clusters(np.bincount(groups, seen.masses), min_size)
     is_large = is_cluster & (np.bincount(groups[drawn], None, len(is_cluster)) >= LEAST_NODES)
     kept = drawn[is_large[groups[drawn]]]
@@ -68,12 +72,13 @@ def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -
         weights,
         masses,
         copies,
+        is_low,
         int(is_large.sum()),
         int(n_other),
     )
 
 
-def _separate_groups(lists: Neighbors, is_pile: np.ndarray) -> np.ndarray:
+def _separate_groups(lists: Neighbors, counts: np.ndarray, step: float) -> np.ndarray:
     """Return the components of the neighbour lists, each cut short at its first wide gap.
 
     A clump inside a cloud stays joined to it, by the lists of the rows around it.
@@ -81,8 +86,12 @@ def _separate_groups(lists: Neighbors, is_pile: np.ndarray) -> np.ndarray:
     # From the j-th neighbour to the next, j times the log of the distances' ratio is exponential.
     ranks = np.arange(lists.indices.shape[1])
     logs = np.log(np.maximum(lists.distances, np.finfo(float).tiny))
-    is_gap = (ranks * np.diff(logs, prepend=0) > WIDE_STEP) & (ranks >= LEAST_NODES - 1)
+    is_gap = (ranks * np.diff(logs, prepend=0) > step) & (ranks >= LEAST_NODES - 1)
+    is_pile = counts > 1
     is_gap[is_pile] = True  # Its nearest neighbours are its own copies.
-    edges = directed_graph(~np.logical_or.accumulate(is_gap, axis=1), lists.indices)
+    is_edge = ~np.logical_or.accumulate(is_gap, axis=1)
+    if np.sum(~is_pile) < SMALL * counts.sum():  # A few loose rows are no cloud that joins piles.
+        is_edge &= ~is_pile[lists.indices]
+    edges = directed_graph(is_edge, lists.indices)
     edges.eliminate_zeros()
     return connected_components(edges, directed=False)[1]
