@@ -28,7 +28,13 @@ from skclust.kmeans.seeding.starts import Start
 from skclust.kmeans.soft import em
 from skclust.kmeans.soft.temperature import tempered_descent
 from skclust.kmeans.stream.follow import Stream, follow
-from skclust.kmeans.stream.sample import Reservoir, calibrated, offer, open_reservoir
+from skclust.kmeans.stream.sample import (
+    Reservoir,
+    affordable_steps,
+    calibrated,
+    offer,
+    open_reservoir,
+)
 
 
 class SoftKMeans(UnconstrainedKMeans):
@@ -333,11 +339,14 @@ class SoftKMeans(UnconstrainedKMeans):
         self, sample: Blocks, stream: Stream, given: float | None, settings: Settings
     ) -> tuple[Descent, float]:
         """Fit a stream's sample, from the last batch's result unless the clusters are new."""
-        start, guess = stream.centers(settings.spherical), None
+        start = stream.centers(settings.spherical)
         if given == 0:
             return Descent(start, 1, True, []), given
         if self._stream and not stream.has_just_searched:
-            start, guess = self._centers().astype(np.float64), self._squared_temperature
+            start = self._centers().astype(np.float64)
+        guess = getattr(self, "temperature_", None) and self._squared_temperature
+        max_iter = min(settings.max_iter, affordable_steps(sample, len(start)))
+        settings = settings._replace(max_iter=max_iter)
         if given:
             return em.soft_descent(sample, start, given, settings), given
         return tempered_descent(sample, start, stream.mean_cost, sample.n_features, settings, guess)

@@ -54,7 +54,8 @@ def tempered_descent(
 ) -> tuple[Descent, float]:
     """Run EM on the centres and the temperature together, from a result of Lloyd's algorithm.
 
-    ``mean_cost`` is that result's mean squared distance, in ``n_features``.
+    ``mean_cost`` is that result's mean squared distance, in ``n_features``. ``guess`` is an
+    earlier estimate of the temperature.
     """
     step, path = SoftStep(blocks, 0, settings), [start] if settings.keep_path else []
     origin = 0 * step.origin if settings.spherical else step.origin  # What centres round about.
@@ -72,7 +73,9 @@ def tempered_descent(
         temperature = min(_HOTTEST * length * least_gap, temperature)  # Also in place of NaN.
         return _Estimate(centers, axes, least_gap, max(temperature, _COLDEST * least_gap, _TINY))
 
-    now, earlier = estimate(start, guess or min(_FIRST * gaps.min(), 2 * mean_cost)), None
+    # Borders hide no more than half of the variance, so a hotter start would only blur them.
+    guess = min(guess, 4 * mean_cost) if guess else min(_FIRST * gaps.min(), 2 * mean_cost)
+    now, earlier = estimate(start, guess), None
     for n_iter in range(1, settings.max_iter + 1):
         step.temperature = now.temperature
         statistics = step.measure(now.centers, now.axes)

@@ -19,6 +19,8 @@ from skclust.kmeans.stream.summary import summary_of
 
 _MAX_ROWS, _MAX_VALUES = 4096, 1 << 19
 _LEAST_PER_CLUSTER = 16
+_WORK = 10**7  # The multiply-adds that one batch may spend on EM. Later batches carry on.
+_PAIR_WORK = 25  # An exponential and its bookkeeping, in multiply-adds.
 _STAND_INS = 7  # For each cluster.
 
 
@@ -75,6 +77,11 @@ def offer(reservoir: Reservoir, batch: Block, n_clusters: int) -> Reservoir:
         float(threshold),
         reservoir.n_seen + n_rows,
     )
+
+
+def affordable_steps(sample: Blocks, n_clusters: int) -> int:
+    """Return how many soft steps to take on the sample for one batch."""
+    return 1 + _WORK // (sample.n_rows * n_clusters * (sample.n_features + _PAIR_WORK))
 
 
 def calibrated(reservoir: Reservoir, stream: Stream, spherical: bool) -> Blocks:
