@@ -1,8 +1,9 @@
-"""The soft step on dense rows of many features: two matrix products, in the rows' own precision.
+"""The soft step on dense rows of many features, in the rows' own precision.
 
-The first expands the costs as ``|x|^2 - 2 x.c + |c|^2``, and those whose rounding could matter are
-measured again. The second sums a tile of rows, with each cluster's masses scaled to a peak of 1.
-Totals are in float64, so a small cluster loses nothing beside a large one.
+A matrix product expands the costs as ``|x|^2 - 2 x.c + |c|^2``, and those whose rounding could
+matter are measured again. Each cluster then sums the few rows of a tile that have mass in it, with
+the masses scaled to a peak of 1. Totals are in float64, so a small cluster loses nothing beside a
+large one.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from skclust._core import tuning
 from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
@@ -28,7 +28,6 @@ _SIDE_BYTES = 4 * VECTOR_BYTES  # Rows are read in squares, four vectors to a si
 _MAX_SIDE = _SIDE_BYTES // 4
 _SQUARE_VALUES, _BLOCK_VALUES = _MAX_SIDE * _MAX_SIDE, LANES * LANES
 _LINES = 3  # Clusters that share each load of a square.
-_LISTED_COST = 2  # Adding one row to one cluster costs this many pairs of a product.
 # Down to this fraction of the norms, an expanded cost keeps four digits in float32, ten in float64.
 _TRUSTED_FRACTION = {4: 1e-3, 8: 1e-5}
 _MAX_ROUNDING = 2.0**-11  # In units of T. It changes a responsibility by about this fraction.
@@ -47,17 +46,16 @@ def method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
     terms[:n_clusters, :n_features] = -2 * (centers - zeros[0])
     norms = np.einsum("ij,ij->i", terms, terms, dtype=float) / 4
     limits = temperature, sharpness_at(temperature), _TRUSTED_FRACTION[X.itemsize]
-    most_listed = height * side // _LISTED_COST if tuning.list_responsibilities() else -1
     arguments = kernel_weights(block), zeros, centers, terms, norms, limits, *axes, logs_only
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
-        sums = aligned_zeros((height + 1, width + LANES), float)
+        sums = aligned_zeros((n_clusters + 1, width + LANES), float)
         rows = scratch("offsets", (width * side,), X.dtype)
         lines = aligned_empty((height, side), X.dtype)
         buffer = aligned_zeros((2, n_clusters, side), float)
         lists = np.empty((n_clusters, side + LANES), np.int32)
-        work = rows, lines, buffer, np.zeros(height), lists
-        _add_rows(X, start, stop, *arguments, most_listed, *work, sums)
+        work = rows, lines, buffer, np.zeros(n_clusters), lists
+        _add_rows(X, start, stop, *arguments, *work, sums)
         return sums
 
     return chunk_sums
@@ -84,7 +82,6 @@ def _add_rows(
     partners: np.ndarray,
     squared_gaps: np.ndarray,
     logs_only: bool,
-    most_listed: int,
     rows: np.ndarray,
     lines: np.ndarray,
     buffer: np.ndarray,
@@ -111,12 +108,9 @@ def _add_rows(
             simd.store(scales, at, row_weights / partition)
             spread = tile_spread(costs, factors[:, at:], partners, squared_gaps)
             sums[-1, -1] += simd.sum_lanes(spread * simd.load(scales, at, TILE))
-        if logs_only:
-            continue
-        if _scale_masses(factors, simd.load(scales, 0, side), lines, peaks, sums) <= most_listed:
+        if not logs_only:
+            _list_masses(factors, simd.load(scales, 0, side), lines, peaks, lists, sums)
             _add_listed(rows, lines, peaks, lists, sums)
-        else:
-            _add_all(rows, lines, peaks, sums)
 
 
 @subkernel
@@ -144,7 +138,13 @@ def _multiply_rows(
         simd.store(row_norms, 0, simd.load(row_norms, 0, side) + simd.convert(squares, np.float64))
         for line in range(0, len(products), _LINES):
             ahead = (feature + line // _LINES * pace) * side
-            a, b, c = _product(terms, line, feature, columns, depth, (X, first + side, ahead, pace))
+            a = b = c = simd.splat(X.dtype.type(0), side)
+            for step in range(depth):
+                simd.prefetch(X, (first + side, ahead + step * pace))
+                values, at = simd.load(columns, step * side, side), feature + step
+                a = simd.multiply_add(values, simd.element(terms, (line, at)), a)
+                b = simd.multiply_add(values, simd.element(terms, (line + 1, at)), b)
+                c = simd.multiply_add(values, simd.element(terms, (line + 2, at)), c)
             simd.store(products, (line, 0), simd.load(products, (line, 0), side) + a)
             simd.store(products, (line + 1, 0), simd.load(products, (line + 1, 0), side) + b)
             simd.store(products, (line + 2, 0), simd.load(products, (line + 2, 0), side) + c)
@@ -172,27 +172,6 @@ def _read_square(
                 simd.store(rows, (top + line) * side + edge, values - origin)
                 simd.store(block, line * LANES, values - middle)
             simd.transpose_square(block, columns, edge * side + top, side)
-
-
-@subkernel
-def _product(
-    left: np.ndarray, line: int, first: int, square: np.ndarray, depth: int, wanted: Any
-) -> Any:
-    """Return the three lines of ``left[line:line + 3, first:first + depth] @ square``.
-
-    ``wanted`` is None, or the array, row, column and stride of values to prefetch meanwhile.
-    """
-    side = _side_of(square)
-    a = b = c = simd.splat(square.dtype.type(0), side)
-    for step in range(depth):
-        if wanted is not None:
-            X, row, column, stride = wanted
-            simd.prefetch(X, (row, column + step * stride))
-        values = simd.load(square, step * side, side)
-        a = simd.multiply_add(values, simd.element(left, (line, first + step)), a)
-        b = simd.multiply_add(values, simd.element(left, (line + 1, first + step)), b)
-        c = simd.multiply_add(values, simd.element(left, (line + 2, first + step)), c)
-    return a, b, c
 
 
 @subkernel
@@ -237,42 +216,41 @@ def _expand(
 
 
 @subkernel
-def _scale_masses(
-    factors: np.ndarray, scales: Any, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray
-) -> int:
+def _list_masses(
+    factors: np.ndarray,
+    scales: Any,
+    masses: np.ndarray,
+    peaks: np.ndarray,
+    lists: np.ndarray,
+    sums: np.ndarray,
+) -> None:
     """Write each cluster's masses over its peak so far, and add its weight.
 
-    Masses that would round away beside the peak become zero. Return the number of the others.
+    Its list gets the lanes whose mass would not round away beside the peak, and last their number.
     """
-    side, n_pairs = _side_of(lines), 0
+    side = _side_of(masses)
     for cluster in range(len(factors)):
         line, peak = simd.load(factors, (cluster, 0), side) * scales, peaks[cluster]
         if simd.count_true(line > peak):
             peak = peaks[cluster] = simd.max_lanes(line)
-        counts = line > peak * np.finfo(lines.dtype).eps
-        if not simd.count_true(counts):
-            simd.store(lines, (cluster, 0), simd.splat(lines.dtype.type(0), side))
-            continue
-        scaled = simd.convert(simd.select(counts, line / peak, 0), lines.dtype)
-        simd.store(lines, (cluster, 0), scaled)
-        sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))
-        n_pairs += simd.count_true(counts)
-    return n_pairs
+        matters, count = line > peak * np.finfo(masses.dtype).eps, 0
+        if simd.count_true(matters):
+            scaled = simd.convert(simd.select(matters, line / peak, 0), masses.dtype)
+            simd.store(masses, (cluster, 0), scaled)
+            sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))
+            for at in range(0, side, LANES):
+                has_mass = simd.load(masses, (cluster, at), LANES) > 0
+                simd.store(lists, (cluster, count), simd.true_lanes(has_mass) + at)
+                count += simd.count_true(has_mass)
+        lists[cluster, -1] = count
 
 
 @subkernel
 def _add_listed(
     rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, lists: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add to each cluster only the rows that have mass in it."""
+    """Add to each cluster the rows on its list, by the masses in its line."""
     side = _side_of(rows)
-    for cluster in range(len(lists)):
-        count = 0
-        for at in range(0, side, LANES):
-            has_mass = simd.load(lines, (cluster, at), LANES) > 0
-            simd.store(lists, (cluster, count), simd.true_lanes(has_mass) + at)
-            count += simd.count_true(has_mass)
-        lists[cluster, -1] = count
     for feature in range(0, len(rows) // side, side):
         square = rows[feature * side :]
         for cluster in range(len(lists)):
@@ -286,7 +264,9 @@ def _add_listed(
                 odd = _add_lane(square, masses, simd.element(listed, at), odd)
             if count % 2:
                 even = _add_lane(square, masses, simd.element(listed, count - 1), even)
-            _add_to_sums(even + odd, peaks[cluster], sums, (cluster, feature), rows)
+            part = simd.convert(even + odd, np.float64)
+            total = simd.load(sums, (cluster, feature), side)
+            simd.store(sums, (cluster, feature), simd.multiply_add(part, peaks[cluster], total))
 
 
 @subkernel
@@ -295,22 +275,3 @@ def _add_lane(square: np.ndarray, masses: np.ndarray, lane: int, total: Any) -> 
     return simd.multiply_add(
         simd.load(square, lane * side, side), simd.element(masses, lane), total
     )
-
-
-@subkernel
-def _add_all(rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, sums: np.ndarray) -> None:
-    side = _side_of(rows)
-    for feature in range(0, len(rows) // side, side):
-        for line in range(0, len(lines), _LINES):
-            a, b, c = _product(lines, line, 0, rows[feature * side :], side, None)
-            _add_to_sums(a, peaks[line], sums, (line, feature), rows)
-            _add_to_sums(b, peaks[line + 1], sums, (line + 1, feature), rows)
-            _add_to_sums(c, peaks[line + 2], sums, (line + 2, feature), rows)
-
-
-@subkernel
-def _add_to_sums(
-    part: Any, peak: float, sums: np.ndarray, place: tuple[int, int], rows: np.ndarray
-) -> None:
-    total = simd.load(sums, place, _side_of(rows))
-    simd.store(sums, place, simd.multiply_add(simd.convert(part, np.float64), peak, total))
