@@ -50,6 +50,7 @@ VALLEYS = {
     "parted": (99.0,),
     "bonus": (0.0,),
     "minor": (0.0,),
+    "price": (0.0, 1.5),
     "one_cluster": (0.5, 2.5),
 }
 KMEANS: list[Change] = [
@@ -108,7 +109,8 @@ def agreement(model: Any, data: datasets.Labelled) -> float:
 
 def kmeans_figures(n_seeds: int) -> Iterator[tuple[str, list[float]]]:
     runs = product(map(battery, FRANTI), range(2 * n_seeds))
-    yield "Franti", [kmeans(seed).fit(data.X).n_clusters_ == data.n_classes for data, seed in runs]
+    shuffled = ((np.random.default_rng(seed).permutation(data.X), data) for data, seed in runs)
+    yield "Franti", [kmeans(0).fit(X).n_clusters_ == data.n_classes for X, data in shuffled]
     yield "real ARI", [agreement(kmeans(0), labelled("real", name)) for name in REAL]
 
 

@@ -174,7 +174,10 @@ def slow_valley(X, labels, a, b, rules):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_merging_scores_the_clusters_as_if_measured_afresh(seed):
-    rng, rules = np.random.default_rng(seed), Rules(doubtful=0.0, certain=9.0, bonus=0.0, minor=0.0)
+    rng, rules = (
+        np.random.default_rng(seed),
+        Rules(doubtful=0.0, certain=9.0, bonus=0.0, minor=0.0, price=0.0),
+    )
     X = groups(rng, [[0, 0], [5, 0], [0, 6]], [150, 100, 70])
     start = LloydKMeans(12, tol=0, random_state=seed).fit(X)
     seen = Observations(X, np.ones(len(X)), np.ones(len(X), int), np.arange(len(X)), False)

@@ -1,8 +1,8 @@
 """Join many small clusters, two at a time, and score each number of clusters on the way.
 
 Merges go by Ward's cost, except that pairs with a valley between them wait until the end. A cluster
-scores by the weakest valley towards its nearest neighbours, and a count scores the
-sum. Distances to a merged centre follow from those to its parts (Lance and Williams, 1967).
+scores by the weakest valley towards its nearest neighbours, and a count scores the sum, less a
+small price. Distances to a merged centre follow from those to its parts (Lance and Williams, 1967).
 """
 
 from typing import NamedTuple
@@ -72,7 +72,7 @@ def merge_pieces(
     )
     pairs, scores = np.empty((n_pieces - 1, 2), np.intp), np.full(n_pieces, rules.one_cluster)
     _merge_all(rows, clusters, rules, np.empty((2, BINS + 1)), pairs, scores)
-    return Merges(labels, pairs, scores)
+    return Merges(labels, pairs, scores - rules.price * np.log(1 + np.arange(n_pieces)))
 
 
 def _arrange(seen: Observations, centers: np.ndarray, labels: np.ndarray, unit: float) -> Rows:

@@ -35,7 +35,8 @@ class Rules(NamedTuple):
     plain: float = 6.5  # From here a cluster earns a bonus, so that no chance dip splits it.
     bonus: float = 0.75
     minor: float = 1 / 3  # A parted neighbour under this fraction of a cluster costs it nothing.
-    one_cluster: float = 1.5  # The score that two or more clusters have to beat.
+    price: float = 0.55  # Times the log of the count, so that of near ties the coarser wins.
+    one_cluster: float = 1.1  # The score that two or more clusters have to beat.
 
 
 class Rows(NamedTuple):
