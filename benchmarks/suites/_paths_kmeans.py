@@ -18,12 +18,9 @@ def hard_fit(job: Job) -> Any:
     return LloydKMeans(job.k, init=job.start, max_iter=30, tol=0).fit(job.X)
 
 
-def soft_fit(job: Job, coldness: float = 20) -> Any:
-    temperature = float(job.start.var(axis=0).sum()) / coldness
+def soft_fit(job: Job) -> Any:
+    temperature = float(job.start.var(axis=0).sum()) / 20
     return SoftKMeans(job.k, temperature=temperature, init=job.start, max_iter=15, tol=0).fit(job.X)
-
-
-cold_fit = partial(soft_fit, coldness=1e4)
 
 
 def distances(job: Job) -> Any:
@@ -44,7 +41,6 @@ PATHS: list[tuple[str, str, Callable[[Job], Any], str, Any]] = [
     ("bounds", "birch2", hard_fit, "keep_center_bounds", False),
     ("sums of moved rows", "MNIST", hard_fit, "sum_moved_rows_only", False),
     ("narrow soft step", "pixels", soft_fit, "narrow_soft_step", False),
-    ("listed responsibilities", "patches 30k x 300", cold_fit, "list_responsibilities", False),
     ("fused distances", "pixels", distances, "fuse_distances", False),
 ]
 

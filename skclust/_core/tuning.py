@@ -272,12 +272,6 @@ def narrow_soft_step() -> bool:
     return True
 
 
-@switch(True, False)
-def list_responsibilities() -> bool:
-    """Say whether a wide M step skips negligible responsibilities, where most of them are."""
-    return True
-
-
 # Single linkage
 
 
