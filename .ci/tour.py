@@ -29,17 +29,20 @@ FORMS = {
 SHAPES = [(40, 2), (2000, 1), (2000, 2), (2000, 20), (2000, 200)]
 LARGE_SHAPES = [(30_000, 2), (12_000, 12)]
 OPTIONS = [{}, {"metric": "cosine"}, {"n_clusters": "auto", "max_clusters": 8}]
-METHODS = ["predict", "transform", "predict_proba", "score_samples", "confidence"]
+METHODS = ["predict", "transform", "score_samples", "confidence"]
+DENSE_METHODS = ["predict_proba", "predict_interval"]
 ESTIMATORS = [getattr(skclust, name) for name in skclust.__all__ if name[0].isupper()]
 
 
 def use(model, X, y, weights=None):
     model.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
     model.score(X[:500], y[:500])
-    for name in METHODS:
-        if hasattr(model, name) and not (name == "predict_proba" and sparse.issparse(X)):
+    for name in METHODS if sparse.issparse(X) else METHODS + DENSE_METHODS:
+        if hasattr(model, name):
             getattr(model, name)(X[:500] * 1.01)
             getattr(model, name)(X[:1])
+    for name in {"summary", "stationary_point"} & set(dir(model)):
+        getattr(model, name)()
 
 
 def tour():
@@ -61,6 +64,10 @@ def tour():
         for n_clusters in 2, 100:
             skclust.LloydKMeans(n_clusters, max_iter=5).fit(X)
             yield f"{n_clusters} means of {shape}, {form}"
+        stream = skclust.LloydKMeans(10)
+        for start in range(0, 20_000, 1000):
+            stream.partial_fit(X[start : start + 1000])
+        yield f"a stream of {shape}, {form}"
     photograph = load_sample_image("china.jpg")
     for pixels in photograph, photograph[::2, ::2, 0] / 255:
         skclust.segment_image(pixels, 5)

@@ -112,6 +112,8 @@ def _other_jobs(X: np.ndarray) -> Iterator[Job]:
     for matrix in distances, *_sparse_forms(distances):
         yield _on_every_path(SingleLinkage(3, metric="precomputed").fit, matrix)
         yield partial(NormalizedCut(2, affinity="precomputed", random_state=0).fit, matrix)
+    grid = np.indices((40, 40), X.dtype).reshape(2, -1).T
+    yield partial(SingleLinkage(3).fit, grid)
     image = np.kron(X.reshape(15, 20, 3), np.ones((4, 4, 1), X.dtype))
     yield partial(segment_image, image, 3, random_state=0)
     yield partial(image_graph, image, sigma_value=1, sigma_position=1, radius=2)
@@ -149,7 +151,9 @@ def _use(model: Any, X: Any, y: Any = None) -> None:
         model.partial_fit(X, y).partial_fit(X[:20], y if y is None else y[:20])
     if y is None:
         silhouette_scorer(model, X)
+    else:
+        model.summary()
     methods = ["predict", "transform", "score_samples", "confidence"]
-    for name in methods if sparse.issparse(X) else [*methods, "predict_proba"]:
+    for name in methods if sparse.issparse(X) else [*methods, "predict_proba", "predict_interval"]:
         if hasattr(model, name):
             getattr(model, name)(X * 1.01)

@@ -19,7 +19,10 @@ def test_every_kernel_is_reached(run_python):
     script = """
         import skclust
         from skclust._core.compilation import KERNELS
+        from skclust._core.fingerprint import _reached_from
         skclust.precompile(verbose=False)
-        print([kernel.py_func for kernel in KERNELS if not kernel.signatures])
+        called = [kernel for kernel in KERNELS if kernel.signatures]
+        reached = set().union(*map(_reached_from, called))
+        print([kernel.py_func for kernel in KERNELS if kernel not in reached])
     """
     assert run_python(script) == "[]"
