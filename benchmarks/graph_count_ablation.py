@@ -47,7 +47,7 @@ NETWORKS, PLAIN = ("networks", "made networks", "random networks"), ("clouds", "
 # A module, one of its names, the values to try, and the families that it can affect.
 CHANGES: list[tuple[Any, str, tuple[Any, ...], tuple[str, ...]]] = [
     (points, "LOW_DIMENSIONAL_GAP", (0, 0.06), ("clouds", "shapes")),
-    (points, "HIGH_DIMENSIONAL_GAP", (0, 0.12), ("clouds", "parts of real")),
+    (points, "HIGH_DIMENSIONAL_GAP", (0, 0.09), ("clouds", "parts of real")),
     (points, "RESOLUTION", (0.3, 0.9), HIGH),
     (points, "MARGIN", (-1, 0), HIGH),
     (points, "RISE_WEIGHT", (0, 0.1), HIGH),

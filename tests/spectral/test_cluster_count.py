@@ -203,6 +203,18 @@ def test_levels_offer_groups_within_groups(seed):
     assert (np.diff(model.levels_) > 0).all()
 
 
+def test_levels_offer_separate_families_of_plain_clusters():
+    rng = R(0)
+    X = groups(rng, groups(rng, rng.normal(0, 6, (3, 10)), 4, 1.5), 100)
+    assert {3, 12} <= set(fitted(X).levels_)
+
+
+@pytest.mark.slow
+@both
+def test_a_small_far_group_counts_among_landmarks(Model):
+    assert count(groups(R(5), 5 * THREE, [20_000, 20_000, 30]), Model) == 3
+
+
 def test_plain_clusters_have_one_level():
     assert_array_equal(fitted(groups(R(0), 20 * np.eye(3, 8), 200)).levels_, [3])
 

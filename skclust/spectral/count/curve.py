@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+MOST_LEVELS = 4
+
 
 class Count(NamedTuple):
     """The result of a search for the number of clusters."""
@@ -13,7 +15,7 @@ class Count(NamedTuple):
 
 
 class Rating(NamedTuple):
-    """A score for each level of a tree, from one cluster up, and the levels that are runners-up."""
+    """A score for each level of a tree, from one cluster up, and the runners-up in order."""
 
     scores: np.ndarray
     others: list[int]
@@ -37,11 +39,15 @@ def rate_by_coverage(
     def scores(multiple: float) -> np.ndarray:
         return coverage - multiple * expected + bonus
 
-    coarse, *finer = [
-        1 + int(scores(by)[1:].argmax()) for by in (resolution / 2, 1, resolution * 2)
-    ]
+    def best_level(multiple: float, first: int = 1) -> int:
+        first = min(first, len(coverage) - 1)
+        return first + int(scores(multiple)[first:].argmax())
+
+    coarse, fine = best_level(resolution / 2), best_level(1)
+    finest = best_level(resolution * 2, int(np.sqrt(2) * (fine + 1)))
     gains = coverage - expected
-    return Rating(scores(resolution), [coarse, *(at for at in finer if gains[at] > gains[coarse])])
+    finer = [level for level in (fine, finest) if gains[level] > gains[coarse]]
+    return Rating(scores(resolution), [*finer, coarse])
 
 
 def best_count(rating: Rating, counts: np.ndarray, n_groups: int, evidence: float | None) -> Count:
@@ -59,6 +65,8 @@ def best_count(rating: Rating, counts: np.ndarray, n_groups: int, evidence: floa
         scores[0] = best + np.ptp(scores) * max(1 - evidence, -1)
     curve = np.full(counts.max(), scores.min())
     np.maximum.at(curve, counts - 1, scores)
-    others = counts[rating.others if scores.argmax() else []]
-    others = others[(others > 1) & (others < counts.max())]  # A peak at the end may be none.
-    return Count(curve, np.union1d(others, curve.argmax() + 1).astype(np.intp))
+    levels = [int(curve.argmax()) + 1]
+    for count in counts[rating.others if scores.argmax() else []]:
+        if 1 < count < counts.max() and count not in levels:  # A peak at the end may be none.
+            levels.append(count)
+    return Count(curve, np.sort(np.array(levels[:MOST_LEVELS], np.intp)))

@@ -26,7 +26,7 @@ from skclust.spectral.count.tree import (
 # `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
 RESOLUTION = 0.8
 LEAST_GAP = 0.08  # What random networks seldom exceed.
-MOST_LEVELS = MAX_SMALL_NODES // LEAST_NODES  # As for points. The time grows as their cube.
+MAX_DEPTH = MAX_SMALL_NODES // LEAST_NODES  # As for points. The time grows as their cube.
 
 
 def count_network(
@@ -40,10 +40,10 @@ def count_network(
     depth = tree_depth(len(nodes), max_clusters)
     if max(n_groups, 1) >= min(depth, max_clusters):
         return known_count(n_groups, max_clusters)
-    if depth > MOST_LEVELS:
+    if depth > MAX_DEPTH:
         raise ValueError(
             f"max_clusters={max_clusters} is too many to try on a network of {len(nodes):,} nodes. "
-            f"Pass at most {MOST_LEVELS - SPARE_LEVELS}, or the number of clusters itself."
+            f"Pass at most {MAX_DEPTH - SPARE_LEVELS}, or the number of clusters itself."
         )
 
     graph = subgraph(graph, nodes)

@@ -38,7 +38,7 @@ from skclust.spectral.count.tree import (
 )
 
 # `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
-LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.022, 0.06  # No reference fits a real cloud better.
+LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.022, 0.045  # No reference fits a real cloud better.
 RESOLUTION = 0.6  # A cut pays if it costs less than this fraction of the reference's.
 MARGIN = 0.05  # Faint clusters raise that to their own fraction, plus this.
 RISE_WEIGHT = 0.02
@@ -66,12 +66,12 @@ def count_points(
     if len(masses) == 1:
         return known_count(1, max_clusters)
     points = _varying_columns(points)
+    unit = masses.sum() / copies.sum()  # Only the ratios of the weights matter.
     # Each copy of a rounded row becomes a point, and landmarks may stand for any number of rows.
     copies = np.ceil(copies * min(approximation.MAX_NEIGHBOR_ROWS / copies.sum(), 1))
     # In a large table, tight groups of three or four rows are repeats, and not clusters.
     is_small = len(masses) <= LEAST_ROWS * CLUSTER_MASS
     seen = observe(points, masses, copies, least_cluster=LEAST_NODES if is_small else LEAST_ROWS)
-    unit = seen.masses.sum() / seen.counts.sum()  # Only the ratios of the weights matter.
     seen, min_size = seen._replace(masses=seen.masses / unit), (min_mass or 0) / unit
     if seen.are_clusters:
         return known_count(int(np.sum(seen.masses >= min_size)), max_clusters)
@@ -88,8 +88,7 @@ def count_points(
         tree = merge_tree(_density_graph(sample), sample.masses, depth, tick)
         rating = _rate_by_rises(tree, sample.n_groups)
     else:
-        bonus = RISE_WEIGHT * _cost_rises(tree, sample.n_groups)
-        rating = rate_by_coverage(tree.coverage, expected, _resolution(tree, expected), bonus)
+        rating = _rate_by_reference(tree, expected, sample.n_groups)
     counts = (tree.counts(min_size) + sample.n_other_groups).clip(1, max_clusters)
     return best_count(rating, counts, sample.n_groups, evidence)
 
@@ -111,7 +110,10 @@ def _compare(
     graph = _rank_graph(sample.lists, weights, sample.groups, is_low)
     tree = merge_tree(graph, sample.masses, depth, tick)
     chance_gap = np.linalg.norm(weights) / weights.sum()  # One over the root of the points.
-    least_gap = np.hypot(chance_gap, LOW_DIMENSIONAL_GAP if is_low else HIGH_DIMENSIONAL_GAP)
+    if is_low:
+        least_gap = np.hypot(chance_gap, LOW_DIMENSIONAL_GAP)
+    else:  # Longer borders average chance out.
+        least_gap = np.hypot(chance_gap / np.sqrt(2), HIGH_DIMENSIONAL_GAP)
 
     def with_new_cloud() -> _Comparison:
         cloud = reference_cloud(sample.points, originals, sample.copies, rng)
@@ -148,18 +150,27 @@ def _density_graph(sample: Sample) -> Graph:
     return as_graph(plain.to_sparse() * neighbor_graph(lists).power(SOFTENING))
 
 
-def _resolution(tree: Tree, expected: np.ndarray) -> float:
-    """Return the usual resolution, or one at which the clearest level beats no cut at all."""
-    clearest = coverage_gaps(tree, expected).argmax()
+def _rate_by_reference(tree: Tree, expected: np.ndarray, n_groups: int) -> Rating:
+    """In many dimensions all borders cut many edges. Good ones cut fewer than the cloud's."""
+    clearest, resolution = coverage_gaps(tree, expected).argmax(), RESOLUTION
     cut, expected_cut = 1 - tree.coverage[clearest], 1 - expected[clearest]
-    return max(RESOLUTION, cut / expected_cut + MARGIN) if expected_cut > cut else RESOLUTION
+    if cut < expected_cut:  # The clearest level must beat no cut at all.
+        resolution = max(resolution, cut / expected_cut + MARGIN)
+    rises = _cost_rises(tree, n_groups)
+    scores, others = rate_by_coverage(tree.coverage, expected, resolution, RISE_WEIGHT * rises)
+    return Rating(scores, [*_levels_from(rises, 1), *others])
 
 
 def _rate_by_rises(tree: Tree, n_groups: int) -> Rating:
     """In few dimensions every level covers nearly all the edges, so the cuts' costs decide."""
     scores = _cost_rises(tree, n_groups) - 2 * (1 - tree.coverage)
-    highest = 1 + np.argsort(-scores[1:])[:3]
-    return Rating(scores, highest[scores[highest] > scores[highest[0]] / 2].tolist())
+    return Rating(scores, _levels_from(scores, scores[1:].max() / 2))
+
+
+def _levels_from(values: np.ndarray, least: float) -> list[int]:
+    """Return the levels past the first that reach some value, the highest first."""
+    ranked = 1 + np.argsort(-values[1:], kind="stable")
+    return ranked[values[ranked] >= least].tolist()
 
 
 def _cost_rises(tree: Tree, n_groups: int) -> np.ndarray:

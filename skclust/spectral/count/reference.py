@@ -36,7 +36,8 @@ def reference_cloud(
         cloud = _shuffled_entries(points, rng)
     else:
         cloud = _copula(points, rng)
-        for block in _one_hot_blocks(originals):  # No copula makes exactly one of them hot.
+        # Categories have no dip to fill. They are kept, and made independent of the rest.
+        for block in _categorical_blocks(originals):
             cloud[:, block] = rng.permutation(points[:, block])
     if np.allclose(lengths[lengths > 0], lengths.max(), atol=0):  # A sphere has a dimension less.
         cloud = unit_rows(cloud)[0]
@@ -68,8 +69,8 @@ def _copula(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return as_points(table + center)
 
 
-def _one_hot_blocks(table: np.ndarray) -> list[list[int]]:
-    """Return sets of two-valued columns of which no row has more than one high."""
+def _categorical_blocks(table: np.ndarray) -> list[list[int]]:
+    """Divide the two-valued columns into one-hot blocks, in which no row has two high values."""
     is_high, is_low = table == table.max(axis=0), table == table.min(axis=0)
     flags = np.flatnonzero((is_high != is_low).all(axis=0))
     if len(flags) > MOST_COLUMNS:  # So many were not spread.
@@ -83,7 +84,7 @@ def _one_hot_blocks(table: np.ndarray) -> list[list[int]]:
                 block.append(flag)
         left = [flag for flag in left if flag not in block]
         blocks.append(flags[block].tolist())
-    return [block for block in blocks if len(block) > 1]
+    return blocks
 
 
 def _mixed_rows(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
