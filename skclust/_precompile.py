@@ -55,7 +55,7 @@ def precompile(*, verbose: bool | int = True) -> None:
 
 
 def jobs() -> Iterator[Job]:
-    """Yield the same calls in every process. Forced paths reach the kernels of large data cheaply."""
+    """Yield the same calls in any process. Forced paths stand in for large data."""
     for n_features, dtype in product([1, 3, 40], [np.float64, np.float32]):
         X, y = make_blobs(300, n_features, cluster_std=2, random_state=0)
         X = X.astype(dtype)
