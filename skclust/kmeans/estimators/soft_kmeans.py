@@ -49,7 +49,7 @@ class SoftKMeans(UnconstrainedKMeans):
     n_clusters : int or "auto", default=8
         The number of clusters. "auto" takes the most that valleys in the density keep apart, which
         may be 1, and makes its own start. It reads a rounded, counted or 0/1 value as an interval,
-        and only the ratios of ``sample_weight`` matter to it.
+        uses only the ratios of ``sample_weight``, and does not depend on ``random_state``.
     max_clusters : int, default=100
         The largest count that "auto" may choose, with a warning. It counts no more than 1,000.
     temperature : float or "auto", default="auto"
@@ -86,8 +86,7 @@ class SoftKMeans(UnconstrainedKMeans):
     n_clusters_ : int
         Their number.
     cluster_counts_, cluster_count_scores_ : ndarray of shape (n_counts,)
-        With ``n_clusters="auto"``, the counts tried and their scores. Higher is better: a cluster
-        that a valley parts from its neighbours adds to the score, and any other takes from it.
+        With ``n_clusters="auto"``, the counts tried and their scores. Higher is better.
     labels_ : ndarray of shape (n_samples,)
         Each training row's nearest centre. After a Dask fit it is lazy, and is not pickled.
     temperature_ : float

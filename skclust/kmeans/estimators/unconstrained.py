@@ -97,7 +97,7 @@ class UnconstrainedKMeans(BaseKMeans):
         problem, settings = self._pose(blocks, tick, weighted=sample_weight is not None)
         if check_flag(self.keep_history, "keep_history"):
             settings = settings._replace(keep_path=True)
-        n_clusters, found = self._count(problem, settings, rng)
+        n_clusters, found = self._count(problem, tick)
 
         def fit(blocks: Blocks, settings: Settings) -> tuple[Start, Clustering]:
             if self._is_seeded:
@@ -125,9 +125,7 @@ class UnconstrainedKMeans(BaseKMeans):
     def _is_seeded(self) -> bool:
         return isinstance(self.init, str) and self.init == "k-means++"
 
-    def _count(
-        self, problem: Problem, settings: Settings, rng: np.random.Generator
-    ) -> tuple[int, np.ndarray | None]:
+    def _count(self, problem: Problem, tick: Tick) -> tuple[int, np.ndarray | None]:
         """Return the number of clusters, and the centres that "auto" found for it."""
         blocks = problem.blocks
         n_clusters, is_auto = check_cluster_count(self.n_clusters, self.max_clusters, blocks.n_rows)
@@ -137,7 +135,8 @@ class UnconstrainedKMeans(BaseKMeans):
         if not self._is_seeded:
             raise ValueError("n_clusters='auto' finds its own centres: leave init unset.")
         self._check_memory(problem, min(n_clusters, MAX_CLUSTERS))  # Most searches stop by then.
-        found = choose_count(blocks, n_clusters, rng, settings.tick)
+        # A fixed seed, so that the count does not vary with ``random_state``.
+        found = choose_count(blocks, n_clusters, np.random.default_rng(0), tick)
         n_clusters = keep_cluster_curve(self, found.counts, found.scores)
         self._check_memory(problem, n_clusters)
         return n_clusters, found.centers
