@@ -31,6 +31,7 @@ from skclust.spectral.count import (
     Count,
     count_network,
     count_points,
+    curve,
     network,
     points,
     reference,
@@ -55,10 +56,11 @@ CHANGES: list[tuple[Any, str, tuple[Any, ...], tuple[str, ...]]] = [
     (points, "FREE_CUT", (1e-4, 0.03), LOW),
     (sample, "WIDE_STEP", (3, np.inf), PLAIN),
     (reference, "SHAPED_COLUMNS", (0,), ("clouds", "real")),
+    (curve, "PLATEAU", (0, 1), ("real",)),
     (tree, "SPARE_LEVELS", (0,), ("real",)),
     (tree, "CLUSTERS_PER_MERGE", (2,), ("real", "parts of real", *LOW)),
     (network, "RESOLUTION", (0.5, 1), NETWORKS),
-    (network, "LEAST_GAP", (1e-9, 0.2), NETWORKS),
+    (network, "LEAST_GAP", (0, 0.2), NETWORKS),
 ]
 
 
@@ -121,14 +123,12 @@ def agreement(family: str, number: int, n_clusters: int) -> float:
     return measure(y[y >= 0], model.fit_predict(X)[y >= 0])
 
 
-def figure(family: str, with_levels: bool = False) -> str:
+def figure(family: str) -> str:
     if family in (*PLAIN, "random networks"):
         hits = [search(X, family).scores.argmax() + 1 in right for X, right in counted_sets(family)]
         return f"{family} {np.mean(hits):.3f}"
     found = list(enumerate(search(data.X, family) for data in labelled_sets(family)))
     best = np.mean([agreement(family, at, int(count.scores.argmax()) + 1) for at, count in found])
-    if not with_levels:
-        return f"{family} {best:.3f}"
     levels = [max(agreement(family, at, int(k)) for k in count.levels) for at, count in found]
     return f"{family} {best:.3f} (levels {np.mean(levels):.3f})"
 
@@ -142,7 +142,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     changes = [change for change in CHANGES if arguments.match in change[1]]
     for family in dict.fromkeys(family for change in changes for family in change[3]):
-        print("as released:", figure(family, with_levels=True), flush=True)
+        print("as released:", figure(family), flush=True)
     for module, name, values, families in changes:
         for value in values:
             with patch.object(module, name, value):

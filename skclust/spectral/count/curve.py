@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_LEVELS = 4
+PLATEAU = 0.9  # A level with this fraction of the largest lead over chance is as plausible.
 
 
 class Count(NamedTuple):
@@ -46,7 +47,8 @@ def rate_by_coverage(
     coarse, fine = best_level(resolution / 2), best_level(1)
     finest = best_level(resolution * 2, int(np.sqrt(2) * (fine + 1)))
     gains = coverage - expected
-    finer = [level for level in (fine, finest) if gains[level] > gains[coarse]]
+    least = max(gains[coarse], PLATEAU * gains[fine])
+    finer = [level for level in (fine, finest) if gains[level] > least]
     return Rating(scores(resolution), [*finer, coarse])
 
 

@@ -25,7 +25,7 @@ from skclust.spectral.count.tree import (
 
 # `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
 RESOLUTION = 0.8
-LEAST_GAP = 0.08  # What random networks seldom exceed.
+LEAST_GAP = 0.05  # What large random networks seldom exceed.
 MAX_DEPTH = MAX_SMALL_NODES // LEAST_NODES  # As for points. The time grows as their cube.
 
 
@@ -51,7 +51,8 @@ def count_network(
     chance, evidence = np.sum(tree.volumes**2, axis=1), None
     if len(nodes) >= CLUSTER_MASS:  # Fewer nodes have too few ways to be rewired.
         expected = expected_coverage(tree, rewired(graph, np.random.default_rng(0)), tick)
-        evidence = coverage_gaps(tree, np.maximum(expected, chance)).max() / LEAST_GAP
+        least_gap = np.hypot(1 / (2 * np.sqrt(len(nodes))), LEAST_GAP)  # Small ones vary more.
+        evidence = coverage_gaps(tree, np.maximum(expected, chance)).max() / least_gap
     spectrum = laplacian_spectrum(
         graph, depth + 1, laplacian="random_walk", tolerance=ROUGH_TOLERANCE
     )

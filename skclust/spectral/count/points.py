@@ -118,9 +118,8 @@ def _compare(
     def with_new_cloud() -> _Comparison:
         cloud = reference_cloud(sample.points, originals, sample.copies, rng)
         lists, size = neighbor_lists(cloud, DEFAULT_NEIGHBORS), cloud.shape[0]
-        graph = _rank_graph(
-            lists, np.resize(rng.permutation(weights), size), np.zeros(size), is_low
-        )
+        shuffled = np.resize(rng.permutation(weights), size)
+        graph = _rank_graph(lists, shuffled, np.zeros(size), is_low)
         expected = expected_coverage(tree, graph, tick)
         return _Comparison(tree, expected, coverage_gaps(tree, expected).max() / least_gap)
 

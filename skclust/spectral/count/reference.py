@@ -92,9 +92,8 @@ def _mixed_rows(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     Each new row is a sum of all rows with random signs, and so is nearly Gaussian.
     """
-    return fft.dct(
-        table * rng.choice(np.array([-1, 1], table.dtype), (len(table), 1)), axis=0, norm="ortho"
-    )
+    signs = rng.choice(np.array([-1, 1], table.dtype), (len(table), 1))
+    return fft.dct(signs * table, axis=0, norm="ortho")
 
 
 def _unimodal(quantiles: np.ndarray) -> np.ndarray:
@@ -107,7 +106,7 @@ def _unimodal(quantiles: np.ndarray) -> np.ndarray:
 
 
 def _shuffled_entries(points: Points, rng: np.random.Generator) -> Points:
-    """Deal each column's entries to random rows. Each row gets as many as it had, or nearly."""
+    """Deal the entries to random rows, in their own columns. A row gets as many as it had."""
     order = rng.permutation(points.nnz)
     parts = points.data[order], points.indices[order], points.indptr
     return as_points(sparse.csr_array(parts, points.shape).tocoo().tocsr())

@@ -16,7 +16,9 @@ from skclust._graph.separation import CLUSTER_MASS
 from skclust.spectral.count.tree import LEAST_NODES
 from skclust.spectral.labels.small_groups import SMALL
 
-WIDE_STEP = 6  # In d dimensions, chance makes a step in a list this wide once in exp(6 d).
+# In d dimensions, chance makes a step in a neighbour list this wide once in exp(6 d). So in many
+# dimensions half of it is enough.
+WIDE_STEP = 6
 
 
 class Sample(NamedTuple):

@@ -14,6 +14,7 @@ from scipy.special import entr
 
 from skclust._core.progress import Tick
 from skclust._graph.adjacency import Graph, contract
+from skclust.spectral.labels.discretization import fill_empty
 from skclust.spectral.labels.refinement import join_pair, move_groups, move_nodes
 
 LEAST_NODES = 3  # Of a cluster.
@@ -57,6 +58,7 @@ def merge_tree(graph: Graph, masses: np.ndarray, depth: int, tick: Tick) -> Tree
         n_merges = _merges_in_round(count)
         # Few clusters have long borders, which single nodes cannot shift far.
         labels = (move_nodes if n_merges > 1 else move_groups)(graph, labels, count).labels
+        labels = fill_empty(labels, count)  # Rounding can hide a very light cluster's last node.
         clusters = _Clusters(contract(graph, labels, count), np.bincount(labels, masses))
         for level in range(count - 1, count - 1 - n_merges, -1):
             tree.volumes[level, : level + 1] = clusters.volumes
