@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from uuid import uuid4
@@ -48,23 +49,30 @@ def write(path: Path, content: bytes) -> bool:
     except OSError:
         _remove(draft)
         return False
-    _remove_stale(path)
+    _remove_earlier_releases(path.parent, _RELEASE)
+    # Versions of a kernel from before and after an edit differ only in the last part of the name.
+    for version, _ in _own_files(path.parent, path.name.rpartition("-")[0]):
+        if version != path:
+            _remove(version)
     return True
 
 
-def _remove_stale(newest: Path) -> None:
-    """Delete what this install wrote before an upgrade, or before an edit to this kernel.
+@cache
+def _remove_earlier_releases(folder: Path, current: bytes) -> None:
+    for path, release in _own_files(folder):
+        if release != current:
+            _remove(path)
 
-    Versions of a kernel differ only in the last part of their names.
-    """
-    kernel = newest.name.rpartition("-")[0]
-    for path in newest.parent.glob("*.kernel"):
-        with suppress(OSError, ValueError):
-            with path.open("rb") as file:
-                install, release, _ = file.readline().split()
-            is_replaced = path.name.startswith(kernel) and path != newest
-            if install == _INSTALL and (release != _RELEASE or is_replaced):
-                path.unlink()
+
+def _own_files(folder: Path, prefix: str = "") -> list[tuple[Path, bytes]]:
+    """Return the files that this install wrote, each with its release. Others may need theirs."""
+    found = []
+    for path in folder.glob(f"{prefix}*.kernel"):
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            install, release, _ = file.readline().split()
+            if install == _INSTALL:
+                found.append((path, release))
+    return found
 
 
 @contextmanager
