@@ -41,6 +41,7 @@ NAVIGATION = {
     "choosing": [
         "kmeans",
         "spectral",
+        "cluster-count",
         "images",
         "linkage",
         "regression",

@@ -34,6 +34,7 @@ PAGES = {
     "quickstart": EXAMPLES / "README.md",
     "wine_maps": DOCS / "metrics-and-plots.md",
     "sorted_stream": DOCS / "large-data.md",
+    "cluster_count": DOCS / "cluster-count.md",
     "shapes": DOCS / "choosing.md",
 }
 OUTPUT_BLOCK = re.compile(r"^```text\n(# [^\n]+)\n.*?^```$", re.MULTILINE | re.DOTALL)
