@@ -10,6 +10,8 @@ The folder may hold any of these. A case whose file is absent is skipped.
   optdigits, segment, wine, wisconsin and libras (UCI, through KEEL); coil20 (Nene, Nayar and
   Murase); orl (AT&T Laboratories Cambridge); basehock (20 Newsgroups); m10 (CiteSeer titles);
   banking77 (Casanueva et al., embedded by all-MiniLM-L6-v2).
+- `small/NAME.npz`, `NAME.labels.gz`: small labelled sets. ionosphere, australian, led7, votes and
+  vowel (UCI, through KEEL); pixraw, lung and lymphoma (through scikit-feature).
 - `graphs/NAME.npz`, `NAME.labels.gz`: networks with known communities, collected by V. Ivashkin.
 - `Pontius.dat`: NIST's Statistical Reference Datasets.
 - `Twomoons.mat`: 400 points (`twomoons`) and their classes (`labels`).
@@ -89,7 +91,7 @@ def battery(name: str) -> Labelled:
 
 
 def names_in(folder: str) -> list[str]:
-    """The sets in "real" or "graphs". Without any, one name whose case is reported skipped."""
+    """The sets in "real", "small" or "graphs". Without any, one name, whose case is skipped."""
     return [path.stem for path in _find(f"{folder}/*.npz")] or ["*"]
 
 
@@ -215,6 +217,14 @@ def blobs(
     return Labelled(X.astype(dtype, copy=False), y)
 
 
+def uneven(data: Labelled, seed: int = 0) -> Labelled:
+    """The same set with its classes thinned, by factors from 1 to 30."""
+    rng = np.random.default_rng(seed)
+    chances = rng.permutation(np.geomspace(1, 1 / 30, data.n_classes))
+    rows = np.flatnonzero(rng.random(len(data.y)) < chances[data.y])
+    return Labelled(data.X[rows], np.unique(data.y[rows], return_inverse=True)[1])
+
+
 def thin_shapes(seed: int) -> list[Labelled]:
     """Rings, moons, spirals and lines with so few rows that 20 neighbours reach across."""
     rng = np.random.default_rng(seed)
@@ -250,3 +260,15 @@ def rare_groups(seed: int) -> list[Labelled]:
         clouds([500, 400, 8], 30, 30),
         clouds([1200, 600, 40, 25], 20, 11),
     ]
+
+
+def repeated_rows(seed: int) -> list[Labelled]:
+    """Clusters with copies and near-copies: in one clump, in far piles, and all over."""
+    rng = np.random.default_rng(seed)
+    X, y = make_moons(600, noise=0.08, random_state=seed)
+    clump = np.vstack([X, rng.normal(X[0], 1e-4, (100, 2))]), np.append(y, [y[0]] * 100)
+    piles = np.vstack([X, np.repeat([[9, 9], [9, -9]], 40, 0)]), np.append(y, [2] * 40 + [3] * 40)
+    all_over = rng.normal(X[:200].repeat(25, axis=0), 1e-4), y[:200].repeat(25)
+    prototypes, classes = rng.integers(2, size=(4, 10)), rng.integers(4, size=800)
+    flipped = (prototypes[classes] ^ (rng.random((800, 10)) < 0.1)).astype(float), classes
+    return [Labelled(*data) for data in (clump, piles, all_over, flipped)]

@@ -25,9 +25,21 @@ MAX_SHAPE_ROWS = 10_000
 Method = Callable[[Labelled], np.ndarray]
 
 
+def real_sets(folder: str) -> dict[str, Callable[[], Labelled]]:
+    """Return the loaders of the "real" or the "small" sets."""
+    sets = {name: partial(datasets.labelled, folder, name) for name in datasets.names_in(folder)}
+    if folder == "real":
+        sets |= {"MNIST": partial(datasets.mnist, np.float32), "letter": partial(datasets.letter)}
+    return dict(sets)
+
+
+def shape_sets() -> list[Labelled]:
+    sets = map(datasets.battery, datasets.battery_names())
+    return [data for data in sets if len(data.X) <= MAX_SHAPE_ROWS]
+
+
 def cases() -> Iterator[Case]:
-    real = {name: partial(datasets.labelled, "real", name) for name in datasets.names_in("real")}
-    real |= {"MNIST": partial(datasets.mnist, np.float32), "letter": datasets.letter}
+    real = real_sets("real")
     networks = {n: partial(datasets.labelled, "graphs", n) for n in datasets.names_in("graphs")}
     for name, load in real.items():
         others = {
@@ -41,6 +53,10 @@ def cases() -> Iterator[Case]:
         others = {"Leiden": _leiden_on_neighbors, "EVoC": _evoc}
         peers = {"UMAP, HDBSCAN": _umap_hdbscan}
         yield Case("Real data, no k", name, load, _untold(NormalizedCut), peers, others, ARI)
+    for name, load in real_sets("small").items():
+        others = {"no k": _untold(NormalizedCut), "SpectralMoons": _told(SpectralMoons)}
+        beside = others | {"KMeans": _told(KMeans)}
+        yield Case("Small sets", name, load, _told(NormalizedCut), beside=beside, quality=ARI)
     for name, load in networks.items():
         others = {
             "no k": _untold(NormalizedCut, affinity="precomputed"),
@@ -76,17 +92,13 @@ _NEIGHBORS = {"affinity": "nearest_neighbors", "eigen_solver": "lobpcg", "n_jobs
 
 
 def _shapes_case(group: str, ours: Method, **others: Method) -> Case:
-    def load() -> list[Labelled]:
-        sets = map(datasets.battery, datasets.battery_names())
-        return [data for data in sets if len(data.X) <= MAX_SHAPE_ROWS]
-
     def on_each(method: Method) -> Callable[[list[Labelled]], list[np.ndarray]]:
         return lambda sets: list(map(method, sets))
 
     mean = Quality("mean ARI", lambda sets, found: np.mean(list(map(ARI.measure, sets, found))))
     beside = {name: on_each(method) for name, method in others.items()}
     name = f"the battery, up to {MAX_SHAPE_ROWS:,} rows"
-    return Case(group, name, load, on_each(ours), beside=beside, quality=mean)
+    return Case(group, name, shape_sets, on_each(ours), beside=beside, quality=mean)
 
 
 def _labels(model: Any, X: Any) -> np.ndarray:

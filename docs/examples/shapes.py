@@ -1,4 +1,4 @@
-"""Every clusterer on data of several shapes, with its defaults and the true number of clusters."""
+"""Every clusterer on data of several shapes, told the true number of clusters."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -25,7 +25,7 @@ models = [
     SoftKMeans(random_state=0),
     SpectralMoons(random_state=0),
     NormalizedCut(random_state=0),
-    SingleLinkage(),
+    SingleLinkage(min_cluster_size="auto"),
 ]
 names = [type(model).__name__ for model in models]
 

@@ -50,6 +50,17 @@ def first_neighbors(neighbors: Neighbors, count: int) -> Neighbors:
     return Neighbors(*(np.ascontiguousarray(field[:, :count]) for field in neighbors))
 
 
+def stand_ins(indices: np.ndarray, masses: np.ndarray | None) -> np.ndarray | slice:
+    """Return each node, or for a pile whose copies would fill its list, its last neighbour.
+
+    A remote pile's list shows only how remote it is, so it is judged by the rows outside it.
+    """
+    if masses is None or not indices.size or (masses == 1).all():
+        return slice(None)
+    is_pile = masses >= DEFAULT_NEIGHBORS * np.median(masses)
+    return np.where(is_pile, indices[:, -1], np.arange(len(masses)))
+
+
 def neighbor_graph(
     lists: Neighbors,
     is_low_dimensional: bool = True,
@@ -60,7 +71,12 @@ def neighbor_graph(
     n_rows, n_neighbors = lists.indices.shape
     if n_neighbors == 0:
         return sparse.csr_array((n_rows, n_rows))
-    factors = _density_factors(lists) if is_low_dimensional else _rank_factors(lists, n_clusters)
+    scales, radii = _scales_and_radii(lists)
+    scales = np.minimum(scales, scales[stand_ins(lists.indices, masses)])
+    if is_low_dimensional:
+        factors = _density_factors(lists, scales, radii)
+    else:
+        factors = _rank_factors(lists, scales, radii, n_clusters)
     parts, weights = parts_between_gaps(lists, DEFAULT_NEIGHBORS), np.ones(lists.indices.shape)
 
     def weigh(start: int, stop: int) -> None:
@@ -72,9 +88,8 @@ def neighbor_graph(
     return symmetric_graph(weights, lists.indices, masses)
 
 
-def _density_factors(lists: Neighbors) -> Factors:
+def _density_factors(lists: Neighbors, scales: np.ndarray, radii: np.ndarray) -> Factors:
     """In few dimensions, edges are weak where they are long, or cross a valley of the density."""
-    scales, radii = _scales_and_radii(lists)
     valleys = _relative_density(radii, lists.indices) ** VALLEY_POWER
     n_listed = lists.indices.shape[1] + 1
     overlaps = (np.arange(n_listed + 1) / n_listed) ** OVERLAP_POWER
@@ -90,9 +105,10 @@ def _density_factors(lists: Neighbors) -> Factors:
     return factors
 
 
-def _rank_factors(lists: Neighbors, n_clusters: int) -> Factors:
+def _rank_factors(
+    lists: Neighbors, scales: np.ndarray, radii: np.ndarray, n_clusters: int
+) -> Factors:
     """In many dimensions those signs are mostly noise, and an edge goes by its rank."""
-    scales, radii = _scales_and_radii(lists)
     one_way = one_way_factor(n_clusters)
 
     def factors(rows: slice) -> list[np.ndarray]:
@@ -129,6 +145,7 @@ def symmetric_graph(
         directed = directed_graph(weights / 2, indices)
         return directed + directed.T
     totals = weights.sum(axis=1)
+    totals = np.maximum(totals, totals[stand_ins(indices, masses)])
     to_others, to_copies = weights * masses[indices], totals * (masses - masses.min())
     scales = masses * (totals / (to_others.sum(axis=1) + to_copies))
     directed = directed_graph(to_others * scales[:, None] / 2, indices)

@@ -47,7 +47,7 @@ def find_neighborhoods(
     """List at least `n_neighbors` for each of some distinct points, or all the others."""
     count = max(n_neighbors, DEFAULT_NEIGHBORS)
     lists = neighbor_lists(points, count, search)
-    pieces, owners = find_pieces(lists), np.arange(len(masses))
+    pieces, owners = find_pieces(lists, masses), np.arange(len(masses))
     leaders = owners
     if (is_clump := _clumps(points, lists, pieces, n_clusters)).any():
         firsts = np.unique(pieces, return_index=True)[1]
@@ -55,7 +55,7 @@ def find_neighborhoods(
         leaders, owners = np.unique(heads, return_inverse=True)
         points, masses = points[leaders], np.bincount(owners, masses)
         lists = neighbor_lists(points, count, search)
-        pieces = find_pieces(lists)
+        pieces = find_pieces(lists, masses)
     is_low = is_low_dimensional(points, lists)
     return Neighborhoods(points, masses, lists, pieces, is_low, owners, leaders)
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from skclust._core.compilation import kernel
 from skclust._core.neighbors import NeighborIndex, Neighbors
+from skclust._core.threads import map_chunks
 from skclust._core.union_find import find_root
 from skclust._core.validation import Points
+from skclust._graph.knn_graph import stand_ins
 
 SPACING_RANK = 5  # A row's spacing is its distance to this neighbour. Fewer rows have none.
 SEPARATION = 3  # In spacings. The tails of a cloud seldom leave such a gap.
 CLUSTER_MASS = 20  # A separate group with this many rows is a cluster. Lighter ones are strays.
+SMALL = 0.1  # A group with less than this share of the mean cluster's mass is small.
 REST = -1  # The group of the rows that are in none.
 
 
@@ -29,34 +32,53 @@ def separate_groups(points: Points, groups: np.ndarray) -> np.ndarray:
         index = NeighborIndex(points[rest])
         gaps, nearest = index.query(1, points[members])
         hosts, host_of = np.unique(nearest[:, 0], return_inverse=True)
-        spacings = index.query(SPACING_RANK + 1, index.rows[hosts]).distances[host_of, -1]
+        # A pile or an outlier has no spacing of its own, so its last neighbour's counts too.
+        own = index.query(SPACING_RANK + 1, index.rows[hosts])
+        further = index.query(SPACING_RANK + 1, index.rows[own.indices[:, -1]])
+        spacings = np.minimum(own.distances[:, -1], further.distances[:, -1])[host_of]
         return np.setdiff1d(groups[members], groups[members[~is_separate(gaps[:, 0], spacings)]])
     return np.unique(groups[members])
 
 
 def spacings(lists: Neighbors) -> np.ndarray:
     """Return each row's spacing."""
-    return lists.distances[:, :SPACING_RANK].max(axis=1, initial=0)
+    return lists.distances[:, :SPACING_RANK][:, -1] if lists.distances.size else np.zeros(1)
 
 
-def find_pieces(lists: Neighbors) -> np.ndarray:
+def find_pieces(lists: Neighbors, masses: np.ndarray) -> np.ndarray:
     """Number the groups that may be separate, or be clumps.
 
     They are the components of the lists, without the edges that either end finds too long.
     """
-    roots = np.arange(len(lists.indices))
-    _join_short_edges(*lists, SEPARATION * spacings(lists), roots)
+    limits, roots = SEPARATION * spacings(lists), np.arange(len(masses))
+    limits = np.minimum(limits, limits[stand_ins(lists.indices, masses)])
+
+    def open_rows(start: int, stop: int) -> np.ndarray:
+        is_open = (roots[lists.indices[start:stop]] != roots[start:stop, None]).any(axis=1)
+        return start + np.flatnonzero(is_open)
+
+    # The nearest few join nearly everything, and threads can find the rows that are left.
+    _join_short_edges(*lists, limits, roots.copy(), SPACING_RANK, roots)
+    rows = np.concatenate(
+        map_chunks(open_rows, len(roots), lists.indices.shape[1], calls_blas=False)
+    )
+    _join_short_edges(*lists, limits, rows, len(roots), roots)
     return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]
 
 
 @kernel
 def _join_short_edges(
-    distances: np.ndarray, indices: np.ndarray, limits: np.ndarray, roots: np.ndarray
+    distances: np.ndarray,
+    indices: np.ndarray,
+    limits: np.ndarray,
+    rows: np.ndarray,
+    n_ranks: int,
+    roots: np.ndarray,
 ) -> None:
-    """Join the rows whose distance is within both their limits, and write each one's root."""
-    for row in range(len(roots)):
+    """Join some rows to their first neighbours within both ends' limits, and write all roots."""
+    for row in rows:
         root = find_root(roots, row)
-        for rank in range(indices.shape[1]):
+        for rank in range(min(n_ranks, indices.shape[1])):
             other, distance = indices[row, rank], distances[row, rank]
             if distance > limits[row]:
                 break

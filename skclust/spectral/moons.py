@@ -21,7 +21,7 @@ class SpectralMoons(SpectralEstimator):
 
     Joins the rows by ``w_ij = exp(-|x_i - x_j|^2 / (2 sigma^2))``, with ``w_ii = 0``, and runs
     k-means on the eigenvectors of the graph's Laplacian. Up to 1,000 distinct rows are solved
-    exactly, and more through a sparse graph or weighted representatives.
+    exactly, or 5,000 by the textbook method, and more through a sparse graph or representatives.
 
     Parameters
     ----------
@@ -30,17 +30,20 @@ class SpectralMoons(SpectralEstimator):
     max_clusters : int, default=100
         The largest count that "auto" tries. Reaching it gives a warning.
     min_cluster_size : int, float or "auto", default="auto"
-        A count or a fraction of the rows. The rows of a smaller group join their nearest cluster.
-        "auto" keeps a group under a tenth of the mean size only where the rest offers no good cut
-        in its place.
+        The least size of a cluster, as a count of rows (or their weight) or as a fraction of all.
+        Copies of a row stay together, so a limit can leave fewer clusters, with a warning. With
+        "auto" a few outlying rows join their nearest cluster, and a well separated group of 20
+        rows or more gets its own. With 1, any group may be a cluster.
     sigma : float or "auto", default="auto"
         The kernel's width, in the data's units: ``1 / sqrt(2 gamma)`` for scikit-learn's
         ``gamma``. "auto" takes the width with the best `score`.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" scales each row to length 1 first, and `sigma` applies to those rows.
     laplacian : {"auto", "symmetric", "random_walk", "unnormalized"}, default="auto"
         ``I - D^-1/2 W D^-1/2``, whose rows k-means sees at length 1, ``I - D^-1 W`` or ``D - W``.
-        "auto" takes the first on shapes. On rows of a higher intrinsic dimension it keeps each
-        row's weights to 20 neighbours, scaled to sum to 1, and runs k-means on their diffusion
-        map. A named Laplacian, `n_components` or `drop_first` gives the textbook method exactly.
+        "auto" takes the first on low-dimensional data. On other data it keeps each row's weights
+        to 20 neighbours, scaled to sum to 1, and labels that graph as `NormalizedCut` does. A
+        named Laplacian, `n_components` or `drop_first` gives the textbook method.
     n_components : int, default=None
         The number of eigenvectors in the embedding. None means `n_clusters`.
     drop_first : bool, default=False
@@ -60,6 +63,9 @@ class SpectralMoons(SpectralEstimator):
         The number of clusters found.
     cluster_counts_, cluster_count_scores_ : ndarray
         With ``n_clusters="auto"``, the counts tried and their scores. Higher is better.
+    levels_ : ndarray of shape (n_levels,)
+        With ``n_clusters="auto"``, up to four counts worth looking at, ascending, with
+        `n_clusters_` among them.
     embedding_ : ndarray of shape (n_samples, n_components)
         The eigenvectors. Lazy where `labels_` is.
     eigenvalues_ : ndarray

@@ -74,12 +74,13 @@ def represent(
     return Nodes(points, masses, copies, np.zeros(len(first))), inverse
 
 
-def resolution(nodes: Nodes) -> float:
+def resolution(nodes: Nodes, is_low_dimensional: bool) -> float:
     """Return the narrowest width at which neighbouring landmarks are joined as their rows are.
 
-    With many features, good widths lie far below the distance between neighbours.
+    In many dimensions, good widths lie far below the distance between neighbours.
     """
-    return float(4 * np.sqrt(np.median(nodes.spreads)) / nodes.points.shape[1])
+    spacing = 2 * float(np.sqrt(np.median(nodes.spreads)))
+    return spacing if is_low_dimensional else spacing * 2 / nodes.points.shape[1]
 
 
 def landmarks(blocks: Blocks, count: int, seed: int) -> Nodes:

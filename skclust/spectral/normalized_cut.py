@@ -33,7 +33,7 @@ def _has_rows(model: "NormalizedCut") -> bool:
 
 
 class NormalizedCut(SpectralEstimator):
-    """Spectral clustering of tables, text, embeddings, shapes and networks.
+    """Spectral clustering of tables, text, embeddings, curved clusters and networks.
 
     Solves ``(D - W) y = lambda D y``, and looks for the clusters with the least normalized cut,
     ``sum_c cut(c, rest) / vol(c)``. Where that cut would only trim off small groups, as on most
@@ -46,27 +46,30 @@ class NormalizedCut(SpectralEstimator):
     max_clusters : int, default=100
         The largest count that "auto" tries. Reaching it gives a warning.
     min_cluster_size : int, float or "auto", default="auto"
-        A count or a fraction of the rows. The rows of a smaller group join their nearest cluster.
-        "auto" keeps a group under a tenth of the mean size only where the rest offers no good cut
-        in its place.
+        The least size of a cluster, as a count of rows (or their weight) or as a fraction of all.
+        Copies of a row stay together, so a limit can leave fewer clusters, with a warning. With
+        "auto" a few outlying rows join their nearest cluster, and a well separated group of 20
+        rows or more gets its own. With 1, any group may be a cluster.
     affinity : {"auto", "nearest_neighbors", "rbf", "precomputed"}, default="auto"
         The graph: each distinct row's neighbours; ``exp(-|x_i - x_j|^2 / (2 sigma^2))``; or `X`
         itself, dense or sparse, without its diagonal. "auto" is "rbf" where `sigma` is a number,
         and otherwise "nearest_neighbors".
     n_neighbors : int or "auto", default="auto"
-        For "nearest_neighbors". "auto" takes 20, fewer where the clusters are small, and 7
-        where that cuts a small set of up to three features much more clearly.
+        For "nearest_neighbors". "auto" takes 20, and fewer where the clusters are small or thin.
     sigma : float or "auto", default="auto"
-        For "rbf": the kernel's width. "auto" takes the width with the best `score`.
+        For "rbf": the kernel's width. "auto" takes the width with the best `score`. On
+        high-dimensional data only each row's strongest weights are kept, as in `SpectralMoons`,
+        unless ``assign_labels="cut"``.
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" scales each row to length 1 first. Not used with "precomputed".
     assign_labels : {"auto", "cut", "diffusion"}, default="auto"
-        The least cut that is found, or k-means on the diffusion map. "auto" takes the cut
-        wherever it is a real answer.
+        The least cut that is found, or k-means on the diffusion map. "auto" takes the cut on
+        low-dimensional data, and otherwise whichever of the two scores higher.
     refine : bool, default=True
-        Whether to move nodes between the clusters while the cut falls.
+        Whether to improve the first labels. Nodes move between clusters while the cut falls, or
+        for diffusion on rows, k-means moves centres from crowded places to those that lack one.
     n_init : int, default=3
-        The number of k-means starts. Diffusion makes each at another time.
+        The number of k-means starts. With diffusion, each is for another diffusion time.
     verbose : int or bool, default=0
         Whether to show a progress bar.
     random_state : int, RandomState, Generator or None, default=None
@@ -80,18 +83,22 @@ class NormalizedCut(SpectralEstimator):
         The number of clusters found.
     cluster_counts_, cluster_count_scores_ : ndarray
         With ``n_clusters="auto"``, the counts tried and their scores. Higher is better.
+    levels_ : ndarray of shape (n_levels,)
+        With ``n_clusters="auto"``, up to four counts worth looking at, ascending, with
+        `n_clusters_` among them.
     assign_labels_ : {"cut", "diffusion"}
         The method that gave the labels.
     ncut_ : float
         The normalized cut of the labels on `affinity_matrix_`.
     affinity_matrix_ : ndarray or sparse array of shape (n_nodes, n_nodes)
-        The weights W. The nodes are the rows, or `representatives_` where those exist.
+        The weights W. The nodes are the rows, or `representatives_` where those exist. With "rbf"
+        and up to 1,000 rows it is the whole kernel, whatever part of it was solved.
     degrees_ : ndarray of shape (n_nodes,)
         The diagonal of D.
     eigenvalues_ : ndarray
         Ascending from the first to three past those used, so that the gap shows.
     embedding_ : ndarray of shape (n_samples, n_clusters)
-        The eigenvectors y, from the first, of the graph without the groups that were too small.
+        The eigenvectors y, from the first, of the graph without its outlying rows.
     n_connected_components_ : int
         The graph's components.
     n_neighbors_ : int
@@ -103,6 +110,7 @@ class NormalizedCut(SpectralEstimator):
     representatives_ : ndarray or sparse array of shape (n_nodes, n_features)
         The points that stand for the rows in the graph: above 1,000 rows with "rbf", and above
         200,000 with "nearest_neighbors" unless they are dense, in memory and 32 features wide.
+        Also where some rows have weight 0.
     n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

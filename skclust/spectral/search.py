@@ -96,7 +96,8 @@ def best_gaussian_fit(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
         return fit_graph(graph, nodes, recipe, options, sigma)
 
     if options.sigma:
-        finest = resolution(nodes) if recipe.is_low_dimensional else 0.0
+        has_finest = recipe.is_low_dimensional and nodes.spreads.any()
+        finest = resolution(nodes, graphs.is_low_dimensional) if has_finest else 0.0
         if finest > options.sigma:
             warn(
                 f"sigma={options.sigma:g} is finer than the spacing of the landmarks that stand "

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import kneighbors_graph
 from threadpoolctl import threadpool_limits
 
+from skclust._core import tuning
 from skclust._graph.adjacency import as_graph, breadth_first, contract, renumber
 from skclust._graph.eigen import laplacian_spectrum, multigrid
 from skclust._graph.eigen.coarsening import aggregate_nodes, coarsen
@@ -246,3 +247,15 @@ def test_bands_of_a_sweep_touch_only_the_bands_beside_them(monkeypatch):
     band_of = np.repeat(np.arange(len(bands)), [stop - start for start, stop in bands])
     assert len(bands) > 10
     assert np.abs(band_of[graph.sources()] - band_of[graph.neighbors]).max() == 1
+
+
+@pytest.mark.parametrize("link", [1e-4, 1e-6, 1e-8])
+def test_the_chebyshev_filter_keeps_the_digits_of_tiny_eigenvalues(link):
+    groups = np.arange(1200) % 10
+    chances = np.where(groups == groups[:, None], 0.15, 0.002)
+    W = np.triu(np.random.default_rng(0).random(chances.shape) < chances, 1)
+    W = (W + W.T) * np.where(groups == groups[:, None], 1, link)
+    exact = laplacian_spectrum(W, 10, tolerance=0).eigenvalues
+    with tuning.force("eigensolver", "chebyshev"):
+        found = laplacian_spectrum(W, 10, n_rough=25).eigenvalues
+    assert_allclose(found[:10], exact, rtol=1e-5, atol=1e-13)

@@ -1,4 +1,4 @@
-"""Awkward point sets, on both estimators."""
+"""Extreme scales and widths, copies, and tiny or unconnected point sets, on both estimators."""
 
 import warnings
 from functools import partial

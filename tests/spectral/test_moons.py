@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg
+from scipy.sparse import csgraph
 from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -100,3 +102,10 @@ def test_grid_search_finds_the_cluster_count():
 def test_bad_parameters_are_named(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
         SpectralMoons(**bad).fit(X)
+
+
+def test_the_textbook_method_is_exact_above_a_thousand_rows():
+    rows, _ = make_moons(1200, noise=0.05, random_state=0)
+    L = csgraph.laplacian(rbf_kernel(rows, gamma=12.5), normed=True)
+    model = SpectralMoons(sigma=0.2, laplacian="symmetric").fit(rows)
+    assert model.eigenvalues_[1] == pytest.approx(linalg.eigvalsh(L)[1], rel=1e-5)

@@ -140,3 +140,19 @@ def test_isolated_nodes_of_a_precomputed_graph():
 def test_bad_parameters_are_named(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
         NormalizedCut(**bad).fit(SIX_ROWS)
+
+
+def test_a_graph_that_would_take_hours_is_refused(monkeypatch):
+    monkeypatch.setattr("skclust._core.memory.memory_limit", lambda: 1e15)
+    with pytest.raises(ValueError, match="n_neighbors above 2,236"):
+        NormalizedCut(n_neighbors=10**9).fit(np.arange(20_000.0)[:, None])
+
+
+def test_diffusion_on_rows_obeys_refine():
+    X = np.random.default_rng(0).normal(size=(400, 8))
+    changed = [
+        NormalizedCut(12, random_state=seed).fit_predict(X)
+        != NormalizedCut(12, refine=False, random_state=seed).fit_predict(X)
+        for seed in range(4)
+    ]
+    assert np.any(changed)

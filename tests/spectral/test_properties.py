@@ -16,8 +16,9 @@ from skclust import NormalizedCut, SpectralMoons
 from skclust._graph import approximation
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph has", "ignore:Found only")
-N_SEEDS = int(__import__("os").environ.get("N_SEEDS", 3))
-seeds = pytest.mark.parametrize("seed", range(N_SEEDS))
+# The seed also sets the number of features.
+slow_seeds = [pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3)]
+seeds = pytest.mark.parametrize("seed", [0, 1, *slow_seeds])
 
 # Each route's estimator, and the sizes that send a few hundred rows along it.
 GRID = {"MAX_EXACT_NODES": 150}

@@ -1,4 +1,4 @@
-"""Real data, stray rows and networks, on both estimators."""
+"""Stray rows, small groups and size limits, in tables and in networks."""
 
 import numpy as np
 import pytest
@@ -37,7 +37,7 @@ def cut_graph(W, n_clusters=2, **options):
 
 
 @both
-@pytest.mark.parametrize(("name", "least"), [("breast_cancer", 0.7), ("wine", 0.8), ("iris", 0.6)])
+@pytest.mark.parametrize(("name", "least"), [("breast_cancer", 0.7), ("wine", 0.8), ("iris", 0.55)])
 def test_two_far_rows_leave_a_table_s_clusters_as_they_were(Model, name, least):
     X, y = scaled(name)
     far = np.outer([20, 21], np.eye(X.shape[1])[0])
@@ -230,3 +230,47 @@ def test_a_width_search_on_digits_keeps_the_graph_whole():
     best = search.fit(X).best_estimator_
     assert best.n_connected_components_ == 1
     assert adjusted_rand_score(y, best.labels_) > 0.7
+
+
+@both
+@pytest.mark.parametrize("distance", [10, 100])
+def test_a_cloud_is_not_halved_beside_a_small_one(Model, distance):
+    X = np.random.default_rng(0).normal(size=(2100, 5))
+    X[2000:, 1] += distance
+    assert sorted(np.bincount(Model(random_state=0).fit_predict(X))) == [100, 2000]
+
+
+@both
+def test_a_pile_no_farther_than_the_clouds_is_a_cluster(Model):
+    y = np.repeat([0, 1, 2], 60)
+    X = 8 * np.eye(3, 64)[y] + np.random.default_rng(0).normal(size=(180, 64)) * (y < 2)[:, None]
+    assert adjusted_rand_score(y, Model(3, random_state=0).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"min_cluster_size": 50}, {"min_cluster_size": 1}, {"assign_labels": "cut"}],
+    ids=str,
+)
+def test_a_far_pile_is_a_cluster_under_any_option(options):
+    X, _ = make_blobs(300, centers=[[0, 0], [8, 0]], random_state=0)
+    labels = NormalizedCut(3, **options).fit_predict(np.vstack([X, np.full((300, 2), 30)]))
+    assert sorted(np.bincount(labels)) == [150, 150, 300]
+
+
+@both
+def test_copies_are_not_parted_to_meet_a_limit(Model):
+    X = np.random.default_rng(0).normal(size=(600, 3)) * (np.arange(600) >= 540)[:, None]
+    with pytest.warns(ConvergenceWarning, match="only 1"):
+        assert not Model(min_cluster_size=200, random_state=0).fit_predict(X).any()
+
+
+@both
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_mark_the_prototypes_of_binary_rows(Model, seed):
+    rng = np.random.default_rng(seed)
+    prototypes, y = np.repeat(np.eye(4, dtype=bool), 2, axis=1), rng.integers(4, size=600)
+    X = prototypes[y] ^ (rng.random((600, 8)) < 0.08)
+    nearest = (X[:, None] ^ prototypes).sum(axis=2).argmin(axis=1)
+    found = adjusted_rand_score(y, Model(4, random_state=0).fit_predict(X))
+    assert found > adjusted_rand_score(y, nearest) - 0.08

@@ -23,6 +23,8 @@ _LANES = 16
 # One filter magnifies by at most the exponential of this. More makes the block too dependent.
 _LOG_GAIN = 6.5
 _ROUNDING = 3e-8  # Of an eigenvalue in float32. Those that it spoils are found again in float64.
+# Rounding leaves a squared residual between these. It has been reached when a filter gains little.
+_NOISE = 3e-13, 1e-10
 _FILTERS_AHEAD = 2  # Give up as soon as this many more filters would exceed the budget.
 _LEAST_ENTRY = 1e-20  # Smaller ones would lead to subnormal numbers, which are slow.
 
@@ -42,6 +44,7 @@ def chebyshev_eigenpairs(
     vectors, images = aligned_zeros((2, graph.n_nodes, simd.round_up(width, _LANES)), np.float32)
     vectors[:] = np.random.default_rng(0).random(vectors.shape, np.float32) - 0.5
     n_wanted, cutoff = len(tolerances), 1 / 8
+    errors = np.full(n_wanted, np.inf)
     while 0 < cutoff < 2:
         degree = 2 * math.ceil(_LOG_GAIN / math.acosh((2 + cutoff) / (2 - cutoff)) / 2)
         if _FILTERS_AHEAD * degree > max_products:
@@ -54,8 +57,11 @@ def chebyshev_eigenpairs(
             return None
         # An eigenvalue is off by its squared residual over its gap to those beyond the block.
         wanted, cutoff = values[:n_wanted], values[-1]
-        scales = np.maximum(wanted, cutoff / 100) * (cutoff - wanted)
-        if np.all(residuals[:n_wanted] / tolerances <= scales):
+        scales = np.maximum(wanted - _ROUNDING, 0) * (cutoff - wanted)
+        before, errors = errors, residuals[:n_wanted]
+        is_rounding = (errors < _NOISE[0]) | ((errors < _NOISE[1]) & (10 * errors > before))
+        # The first pair is the constant one, which is known.
+        if np.all((is_rounding | (errors / tolerances <= scales))[1:]):
             pairs = from_symmetric(graph, unit * wanted, vectors[:, :n_wanted])
             return _polish(graph, pairs, int(np.sum(wanted * tolerances[0] < _ROUNDING)) or 1)
     return None
@@ -64,7 +70,10 @@ def chebyshev_eigenpairs(
 def _polish(graph: Graph, pairs: Eigenpairs, count: int) -> Eigenpairs:
     """Repeat the Rayleigh-Ritz step for the first pairs in float64, in place."""
     Y = np.ascontiguousarray(pairs.vectors[:, :count])
-    images = graph.links[:, None] * Y - graph.to_sparse() @ Y
+    W, links, masses = graph.to_sparse(), graph.links[:, None], graph.masses[:, None]
+    # One step of diffusion removes most of float32's noise, which is rough.
+    Y -= (links * Y - W @ Y) / (masses * np.max(links / masses))
+    images = links * Y - W @ Y
     pairs.values[:count], rotation = linalg.eigh(Y.T @ images, Y.T * graph.masses @ Y)
     pairs.vectors[:, :count] = Y @ rotation
     return pairs

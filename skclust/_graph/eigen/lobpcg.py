@@ -14,7 +14,7 @@ import numpy as np
 
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
-from skclust._core.memory import aligned_zeros
+from skclust._core.memory import aligned_empty
 from skclust._core.threads import map_chunks
 from skclust._graph.adjacency import Graph
 from skclust._graph.eigen.dense import Eigenpairs
@@ -59,8 +59,8 @@ def lobpcg(
         space.write_residuals(values, residuals)
         directions = multigrid.solve(level, SHIFT * abs(values[n_wanted - 1]) + noise)
         # With a preconditioner near the inverse, this is about what each value can still fall.
-        errors = np.abs(np.einsum("ij,ij->j", residuals, directions))
-        before, values = values, space.extend(directions, most_drift)
+        errors = np.abs(space.take_directions(directions, residuals))
+        before, values = values, space.extend(most_drift)
         wanted, errors = np.abs(values[:n_wanted]) + noise, errors[:n_wanted]
         # Among crowded eigenvalues it can fall further, but by no more than the residual's length.
         crowding = CROWDED * wanted / (np.abs(values[-1] - values[:n_wanted]) + noise)
@@ -76,9 +76,14 @@ class _SearchSpace:
 
     def __init__(self, graph: Graph, coarse: Eigenpairs, groups: np.ndarray) -> None:
         self.graph, self.width = graph, len(coarse.values)
-        self.basis = aligned_zeros((graph.n_nodes, 3 * self.width), float)
-        # Copied to each member of a group, vectors keep their products under L and M.
-        self.basis[:, : self.width] = np.ascontiguousarray(coarse.vectors).take(groups, axis=0)
+        self.basis = aligned_empty((graph.n_nodes, 3 * self.width), float)
+
+        def start(rows: slice) -> None:
+            # Copied to each member of a group, vectors keep their products under L and M.
+            self.basis[rows, : self.width] = coarse.vectors[groups[rows]]
+            self.basis[rows, self.width :] = 0
+
+        self._sum_tiles(start)
         self.stiffness = np.diag(coarse.values)  # Z.T @ L @ Z
         self.drift = FIRST_DRIFT  # What quick steps would make of the error in Z.T @ M @ Z.
 
@@ -88,9 +93,17 @@ class _SearchSpace:
             lambda rows: _residuals(self.graph, self.basis, values, out, rows.start, rows.stop)
         )
 
-    def extend(self, directions: np.ndarray, most_drift: float) -> np.ndarray:
+    def take_directions(self, directions: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Copy the new directions in, and return each one's product with its residual."""
+
+        def of_tile(rows: slice) -> np.ndarray:
+            self.basis[rows, 2 * self.width :] = directions[rows]
+            return np.einsum("ij,ij->j", residuals[rows], directions[rows])
+
+        return self._sum_tiles(of_tile)
+
+    def extend(self, most_drift: float) -> np.ndarray:
         """Move to the best block that the new directions allow, and return its Ritz values."""
-        self.basis[:, 2 * self.width :] = directions
         by_laplacian, by_mass = self._inner_products()
         step = self._quick_step(by_laplacian, by_mass, most_drift)
         coefficients, self.stiffness = step or self._careful_step(by_mass)

@@ -45,7 +45,7 @@ class Multigrid:
         if level == len(self.groups):
             amounts = self.vectors.T @ source / (self.values + shift)[:, None]
             return np.matmul(self.vectors, amounts, out=solution)
-        solution.fill(0)
+        self._map_nodes(lambda start, stop: solution[start:stop].fill(0), level)
         self._cycle(level, shift)
         return solution
 

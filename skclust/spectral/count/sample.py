@@ -12,9 +12,8 @@ from skclust._core.validation import Points
 from skclust._graph import approximation
 from skclust._graph.dimension import is_low_dimensional
 from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, directed_graph, neighbor_lists
-from skclust._graph.separation import CLUSTER_MASS
+from skclust._graph.separation import CLUSTER_MASS, SMALL
 from skclust.spectral.count.tree import LEAST_NODES
-from skclust.spectral.labels.small_groups import SMALL
 
 # In d dimensions, chance makes a step in a neighbour list this wide once in exp(6 d). So in many
 # dimensions half of it is enough.

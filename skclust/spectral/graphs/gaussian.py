@@ -10,7 +10,8 @@ from skclust._graph.knn_graph import LEAST_FACTOR, directed_graph, symmetric_gra
 
 _NEGLIGIBLE_EXPONENT = 30.0  # exp(-30) of a node's degree is lost in an eigensolver's rounding.
 _FAINTEST_EXPONENT = 500.0  # Degrees and their inverse roots stay well inside float64.
-FAINT_WEIGHT = 1e-200  # Above that faintest weight, even times the masses of representatives.
+# Above that faintest weight, even times the masses of its ends.
+FAINT_WEIGHT = np.exp(_NEGLIGIBLE_EXPONENT - _FAINTEST_EXPONENT)
 
 
 def gaussian_weights(squares: np.ndarray, sigma: float) -> np.ndarray:

@@ -40,9 +40,10 @@ def search_neighborhoods(
         "Lower n_neighbors.",
     )
     if n_nodes * n_neighbors**2 > _MAX_COMPARISONS:
+        most = math.isqrt(int(_MAX_COMPARISONS / n_nodes))
         raise RequestTooLargeError(
-            f"A graph of {n_nodes:,} rows can have n_neighbors={math.sqrt(_MAX_COMPARISONS / n_nodes):.0f} "
-            f"or so at most, got {n_neighbors:,}. To join all pairs, pass affinity='rbf'."
+            f"A graph of {n_nodes:,} rows takes too long with n_neighbors above {most:,}, got "
+            f"{n_neighbors:,}. To join all pairs, pass affinity='rbf'."
         )
     search = partial(_search, tick)
     return find_neighborhoods(nodes.points, nodes.masses, n_clusters, search, n_neighbors)

@@ -10,12 +10,12 @@ import numpy as np
 
 from skclust._core.units import unit_rows
 from skclust._graph.eigen import Spectrum
+from skclust._graph.separation import SMALL
 from skclust.spectral.labels.discretization import kmeans_labels
 from skclust.spectral.recipes import Options
 
 LONGEST_TIME, SHORTEST_TIME = 2.0, 0.25  # In units of 1 / lambda_{k+1}.
 MANY = 50  # With more clusters, the luck of one run averages out over them.
-LOCALIZED = 0.1  # An eigenvector that lives on less of a mean cluster's volume marks no cluster.
 _LEAST_EXTRA = 17
 
 
@@ -39,7 +39,7 @@ def diffusion_maps(
     squares = vectors**2  # Their mean is 1.
     kurtosis = np.einsum("i,ij,ij->j", fractions, squares, squares)
     # Dangling chains and piles of copies have slow modes too, which must not set the clock.
-    broad = values[kurtosis * LOCALIZED <= n_clusters]
+    broad = values[kurtosis * SMALL <= n_clusters]
     unit = max(broad[n_clusters] if len(broad) > n_clusters else values[-1], np.finfo(float).eps)
     vectors -= np.einsum("i,ij->j", fractions, vectors)
     for time in times:

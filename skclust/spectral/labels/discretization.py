@@ -5,7 +5,7 @@ clustering", and the sweep from Shi and Malik (2000).
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import constants, linalg
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
@@ -80,7 +80,7 @@ def _sample(
     energies = weights * np.einsum("ij,ij->i", rows, rows)
     chances = (weights / weights.sum() + energies / (energies.sum() or 1)) / 2
     # One draw in each stratum, at golden-ratio offsets that no period in the rows can match.
-    marks = (np.arange(size) + np.arange(1, size + 1) * (np.sqrt(5) - 1) / 2 % 1) / size
+    marks = (np.arange(size) + np.arange(1, size + 1) * constants.golden % 1) / size
     ends = np.cumsum(chances)
     chosen, draws = np.unique(np.searchsorted(ends, marks * ends[-1]), return_counts=True)
     if len(chosen) < 2 * n_clusters:  # A few rows hold nearly all the weight.

@@ -9,14 +9,13 @@ import numpy as np
 
 from skclust._graph.cut import cut_ratios, cuts_and_volumes
 from skclust._graph.score import BALANCED
-from skclust._graph.separation import CLUSTER_MASS, REST, SPACING_RANK, separate_groups
+from skclust._graph.separation import CLUSTER_MASS, REST, SMALL, SPACING_RANK, separate_groups
 from skclust.spectral.graphs.node_graph import NodeGraph
 from skclust.spectral.labels.candidates import Labelling, best_labelling, embedding_of
 from skclust.spectral.labels.nearest import nearest_members
 from skclust.spectral.recipes import Options, Recipe, is_textbook
 
-SMALL = 0.1  # Of the mean cluster's mass.
-ROUNDS = 3  # Each solve can trim off new groups.
+ROUNDS = 2  # The first solve can trim off groups that the lists did not show.
 
 
 def cluster_graph(
