@@ -23,6 +23,8 @@ _ROW_COUNTS = {
     "max_cluster_size": math.ceil,
     "min_samples": math.ceil,
 }
+# Halving stops at these. A count of 1 means no limit, and HDBSCAN shatters a plain blob at 2.
+_LEAST_COUNT, _LEAST_HDBSCAN_SIZE = 2, 5
 
 
 @public
@@ -39,9 +41,9 @@ def cluster_stability(
     model : clusterer, or a Pipeline that ends in one
         It is never changed. If it is fitted, its own clusters are rated: those of ``predict(X)``,
         or ``labels_`` if it has no ``predict`` or its input is precomputed. Otherwise a clone is
-        fitted on ``X`` first. Refits are unweighted, get new seeds, and halve any integer
-        ``min_cluster_size``, ``max_cluster_size`` and ``min_samples``. With
-        ``n_clusters="auto"`` each refit chooses its own count, often a lower one.
+        fitted on ``X`` first. Refits are unweighted and get new seeds. They keep size limits at
+        the same fraction of the total, and halve ``min_samples`` and a ``min_cluster_size`` that is
+        not small already. With ``n_clusters="auto"`` each chooses its own count, often a lower one.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         Whatever ``model.fit`` takes, such as texts or a square precomputed matrix.
     n_resamples : int, default=20
@@ -144,17 +146,35 @@ def _random_half(
 def _for_subset(model: Any, rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> Any:
     """Return a clone that poses the same problem on some of the rows."""
     refit = _reseeded(model, list(_seeds(model)), rng)
-    parameters = refit.get_params()
+    parameters = model.get_params()
     for path, value in parameters.items():
-        owner, _, name = path.rpartition("__")
-        if name in _ROW_COUNTS and isinstance(value, Integral):
-            # scikit-learn's own clusterers refuse a count of 1.
-            least = 1 if isinstance(parameters.get(owner, refit), Estimator) else 2
+        prefix, _, name = path.rpartition("__")
+        owner = parameters.get(prefix, model)
+        if name.endswith("_cluster_size") and _is_balanced(owner):
+            if value is not None:
+                refit.set_params(**{path: _size_limit(owner, name, n_rows, len(rows))})
+        elif name in _ROW_COUNTS and isinstance(value, Integral):
+            is_foreign_size = name == "min_cluster_size" and not isinstance(owner, Estimator)
+            least = _LEAST_HDBSCAN_SIZE if is_foreign_size else _LEAST_COUNT
             scaled = _ROW_COUNTS[name](int(value) * len(rows) / n_rows)
             refit.set_params(**{path: min(int(value), max(scaled, least))})
         elif name == "connectivity" and np.shape(value) == (n_rows, n_rows):
             refit.set_params(**{path: sparse.csr_array(value)[rows][:, rows]})
     return refit
+
+
+def _is_balanced(model: Any) -> bool:
+    """Say whether the size limits bind every cluster, so that rounding can make them impossible."""
+    return isinstance(model, Estimator) and hasattr(model, "max_cluster_size")
+
+
+def _size_limit(model: Any, name: str, n_rows: int, n_kept: int) -> int:
+    """Return a limit of ``BalancedKMeans`` for fewer rows, rounded so that it can still be met."""
+    limit = getattr(model, name)
+    fraction = int(limit) / n_rows if isinstance(limit, Integral) else float(limit)
+    if hasattr(model, "_fractions"):  # It is fitted, and its limits may have been in weight.
+        fraction = model._fractions[name == "max_cluster_size"]
+    return _ROW_COUNTS[name](fraction * n_kept)
 
 
 def _seeds(model: Any) -> dict[str, Any]:

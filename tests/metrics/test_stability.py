@@ -30,6 +30,7 @@ PLAIN = {
     "sparse": (LloydKMeans(3), sparse.coo_array(X)),
     "list": (SingleLinkage(3), X.tolist()),
     "size limits": (BalancedKMeans(3, min_cluster_size=55, max_cluster_size=110), X),
+    "small least size": (HDBSCAN(copy=True), X),
     "mixture": (GaussianMixture(3), X),
     "no predict": (make_pipeline(StandardScaler(), AgglomerativeClustering(3)), X),
     "connectivity": (AgglomerativeClustering(3, connectivity=DISTANCES < 25), X),
@@ -67,6 +68,23 @@ def test_each_of_a_fitted_model_s_clusters_gets_its_own_rating():
         model = KMeans(5, random_state=seed).fit(rows)
         stability = cluster_stability(model, rows, n_resamples=8, random_state=0)
         assert np.flatnonzero(stability > 0.8).tolist() == [model.labels_[0]]
+
+
+@pytest.mark.parametrize("limit", ["min_cluster_size", "max_cluster_size"])
+def test_size_limits_that_just_fit_all_rows_also_fit_half(limit):
+    rows = X[np.argsort(y, kind="stable")].reshape(3, 80, 2)[:, :79].reshape(-1, 2)
+    for model in BalancedKMeans(3, **{limit: 1 / 3}), BalancedKMeans(3, **{limit: 79}):
+        assert cluster_stability(model, rows, n_resamples=3, random_state=0).min() > 0.75
+
+
+@pytest.mark.parametrize("limit, size", [("min_cluster_size", 50), ("max_cluster_size", 70)])
+def test_size_limits_in_weight_keep_their_fraction(limit, size):
+    def stability(weight):
+        model = BalancedKMeans(4, random_state=0, **{limit: size * weight})
+        model.fit(X, sample_weight=np.full(len(X), weight))
+        return cluster_stability(model, X, n_resamples=3, random_state=0).tolist()
+
+    assert stability(8) == stability(1)
 
 
 def test_the_seed_decides_the_result():
