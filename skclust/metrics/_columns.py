@@ -1,5 +1,6 @@
 """The columns of a pandas, polars or Arrow table, as numbers, times or categories."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,6 +12,7 @@ import numpy as np
 
 _MOST_VALUES = 1000  # Of a text column. A profile with more is unreadable.
 _FEW_VALUES = 20  # With more, a column in which most rows differ is taken for an ID.
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -51,9 +53,9 @@ def read_column(X: Any, position: int, name: Any) -> Numbers | Categories:
     if not is_categorical:
         if all(isinstance(value, Real | Decimal | np.bool_) for value in distinct):
             return Numbers(name, np.array([*distinct, np.nan], np.float64)[codes])
-        if all(isinstance(value, date) for value in distinct):
-            ticks = [(_in_utc(value) - _EPOCH) / _TICK for value in distinct]
-            zone = getattr(distinct[0], "tzinfo", None)
+        if dates := _as_dates(distinct):
+            ticks = [(_in_utc(value) - _EPOCH) / _TICK for value in dates]
+            zone = getattr(dates[0], "tzinfo", None)
             return Numbers(name, np.array([*ticks, np.nan])[codes], partial(_dates, zone))
         if all(isinstance(value, timedelta | time) for value in distinct):
             ticks = [_as_duration(value) / _TICK for value in distinct]
@@ -78,6 +80,18 @@ def _is_missing(value: Any) -> bool:
 
 def _to_list(column: Any) -> list[Any]:
     return column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+
+
+def _as_dates(values: list[Any]) -> list[date] | None:
+    """Return the values as dates, if all are. Text must be ISO 8601, the one unambiguous form."""
+    if all(isinstance(value, date) for value in values):
+        return values
+    if not all(isinstance(value, str) and _ISO_DATE.match(value.strip()) for value in values):
+        return None
+    try:
+        return [datetime.fromisoformat(value.strip()) for value in values]
+    except ValueError:
+        return None
 
 
 def _as_categories(

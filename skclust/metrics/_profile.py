@@ -22,9 +22,9 @@ def cluster_profile(X: Any, labels: Any, *, sample_weight: Any = None) -> Any:
     ----------
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows, in any units. Missing values and blank text are skipped. In a pandas, polars or
-        Arrow table, dates and durations are averaged, and each value of a text or categorical
-        column becomes a feature such as ``"city=Oslo"``, whose mean is that value's frequency.
-        A text column with too many values, such as an ID, is refused.
+        Arrow table, durations and dates are averaged, also dates in text such as ``"2024-01-31"``.
+        Each value of another text or categorical column becomes a feature such as ``"city=Oslo"``,
+        whose mean is that value's frequency. A column with too many, such as an ID, is refused.
     labels : array-like of shape (n_samples,)
         Each row's cluster. A pandas Series must have the index of ``X``, if that has one.
     sample_weight : array-like of shape (n_samples,), default=None

@@ -172,3 +172,17 @@ def test_whole_weights_give_the_profile_of_repeated_rows():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         cluster_profile([[1], [2]], [0, 1], sample_weight=weights)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_dates_that_a_reader_left_as_text_are_averaged(library):
+    lines = [f"2024-01-{day:02},2024-01-{day:02}T12:00Z,2024-13-0{day % 2}" for day in range(1, 31)]
+    table = library.read_csv(io.StringIO("\n".join(["day,moment,code", *lines, ",,"])))
+    profile = cluster_profile(table, [0] * 15 + [1] * 16)
+
+    def means(name):
+        return list(profile["mean"][name] if library is pd else profile[f"mean {name}"])
+
+    assert means("day") == [datetime(2024, 1, 8), datetime(2024, 1, 23)]
+    assert means("moment") == [datetime(2024, 1, day, 12, tzinfo=UTC) for day in (8, 23)]
+    assert means("code=2024-13-01") == [8 / 15, 7 / 15]
