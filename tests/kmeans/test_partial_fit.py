@@ -116,6 +116,15 @@ def test_a_stream_of_format_2_goes_on(kind):
     np.testing.assert_allclose(loaded.partial_fit([[3], [13]]).cluster_centers_, [[1], [11]], 1e-5)
 
 
+@pytest.mark.parametrize("old_temperature", [0.01, 30])
+def test_a_temperature_that_was_not_measured_does_not_bias_the_automatic_one(old_temperature):
+    X = np.random.default_rng(0).normal(size=(2000, 5))
+    X[::2, 0] += 20
+    model = SoftKMeans(2, temperature=old_temperature, random_state=0).fit(X[200:])
+    model.set_params(temperature="auto").partial_fit(X[:200])
+    assert model.temperature_ == pytest.approx(2, rel=0.1)
+
+
 @BOTH
 @pytest.mark.parametrize("seed", range(5))
 def test_piles_with_weights_over_the_whole_range_give_finite_centres(kind, seed):

@@ -135,6 +135,7 @@ class SoftKMeans(UnconstrainedKMeans):
     free_energy_: float
 
     _reservoir: tuple[Any, ...] | None = None  # The fields of a ``Reservoir``, after a batch.
+    _is_estimated = False  # Whether ``fit`` measured the temperature. Formats 1 and 2 did not.
 
     def __init__(
         self,
@@ -185,6 +186,7 @@ class SoftKMeans(UnconstrainedKMeans):
         with self._fitting(), progress(check_verbose(self.verbose), "k-means", "it") as tick:
             problem, best = self._fit_centers(X, sample_weight, tick, partial(self._run, given))
             self.free_energy_, self._reservoir = self._free_energy(problem, best.objective), None
+            self._is_estimated = given is None
             temperature, count = self._squared_temperature, self.n_clusters_
             if self.keep_history:
                 self._add_free_energies(problem, best.descent.path)
@@ -222,8 +224,7 @@ class SoftKMeans(UnconstrainedKMeans):
             if self._reservoir:
                 reservoir = Reservoir(*self._reservoir)
             else:
-                temperature = self._squared_temperature if before.summary.total else 0
-                reservoir, before = open_reservoir(before, temperature)
+                reservoir, before = open_reservoir(before, self._past_temperature(before, given))
             reservoir = offer(reservoir, batch, len(before.means))
             stream = follow(before, batch, nearest_centers(batch.X, before.centers(spherical)))
             sample = calibrated(reservoir, stream, spherical)
@@ -333,6 +334,12 @@ class SoftKMeans(UnconstrainedKMeans):
             energy = error_at(blocks, stored).inertia - em.softening(blocks, stored, temperature)
             record.free_energy = self._free_energy(problem, energy)
         self.history_[-1].free_energy = self.free_energy_
+
+    def _past_temperature(self, stream: Stream, given: float | None) -> float:
+        """Return the temperature that stands for the spread of rows that were not kept."""
+        if stream.summary.total and (self._is_estimated or given is not None):
+            return self._squared_temperature
+        return 2 * stream.mean_cost / stream.means.shape[1]  # That of round clusters.
 
     def _soften_stream(
         self, sample: Blocks, stream: Stream, given: float | None, settings: Settings
