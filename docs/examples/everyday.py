@@ -33,28 +33,27 @@ texts = make_pipeline(
 prepare = make_column_transformer(
     (numbers, make_column_selector(dtype_include="number")), remainder=texts
 )
-segmenter = make_pipeline(prepare, LloydKMeans("auto", random_state=0))
+automatic = make_pipeline(prepare, LloydKMeans("auto", random_state=0)).fit(table)
+print("auto chose", automatic[-1].n_clusters_)
+segmenter = make_pipeline(prepare, LloydKMeans(6, refine=True, random_state=0))
 segments = segmenter.fit_predict(table)
 profile = cluster_profile(table.assign(species=penguins["species"]), segments)
 print(profile["mean"].T.round(2).to_string())
 
 _, axes = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained", num="everyday_k")
-plot.cluster_count(segmenter, ax=axes[0])
+plot.cluster_count(automatic, ax=axes[0])
 complete = table.dropna()
 plot.clusters(complete, segmenter.predict(complete), features=[0, 3], ax=axes[1])
 
 print("\n# Size limits")
-limited = BalancedKMeans(segmenter[-1].n_clusters_, min_cluster_size=45, random_state=0)
+limited = BalancedKMeans(6, min_cluster_size=45, random_state=0)
 groups = match_labels(segments, limited.fit_predict(segmenter[:-1].transform(table)))
 print("free sizes   ", np.bincount(segments))
 print("at least 45  ", np.bincount(groups), f"with {np.sum(groups != segments)} penguins moved")
 
 
-def draw_stability(ax, values_by_name, noun):
-    width = 0.8 / len(values_by_name)
-    for at, (name, values) in enumerate(values_by_name.items()):
-        places = np.arange(len(values)) - 0.4 + (at + 0.5) * width
-        ax.bar(places, values, width, color=plot.COLORS[at], label=name)
+def draw_stability(ax, values, noun):
+    ax.bar(range(len(values)), values, color=plot.COLORS[0])
     ax.axhline(0.85, color="black", linestyle="--", label="stable above")
     ax.axhline(0.6, color="black", linestyle=":", label="unreliable below")
     ax.set(xlabel=noun, xticks=range(len(values)), ylabel="stability", ylim=(0, 1.25))
@@ -73,10 +72,9 @@ def draw_scores(ax, scores_by_name, cutoff):
 
 print("\n# Trusting the segments")
 loaded = pickle.loads(pickle.dumps(segmenter))
-loaded.set_params(lloydkmeans__n_clusters=segmenter[-1].n_clusters_)
 stability = {
+    "count automatic": cluster_stability(automatic, table, random_state=0),
     "count fixed": cluster_stability(loaded, table, random_state=0),
-    "count chosen anew": cluster_stability(segmenter, table, random_state=0),
 }
 for name, values in stability.items():
     print(f"{name:18}", *(f"{value:.2f}" for value in values))
@@ -84,10 +82,11 @@ cutoff = np.quantile(loaded.score_samples(table), 0.01)
 mistyped = complete.assign(body_mass_g=complete["body_mass_g"] / 1000)  # In kilograms.
 mistakes_flagged = np.mean(loaded.score_samples(mistyped) < cutoff)
 print(f"flagged: {mistakes_flagged:.0%} of the rows with their mass in kilograms")
-_, axes = plt.subplots(1, 2, figsize=(10, 3.4), layout="constrained", num="everyday_segments")
-draw_stability(axes[0], stability, "segment")
+_, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained", num="everyday_segments")
+for ax, (name, values) in zip(axes, stability.items()):
+    draw_stability(ax, values, f"segment, {name}")
 rows = {"as measured": table, "mass in kilograms": mistyped}
-draw_scores(axes[1], {name: loaded.score_samples(one) for name, one in rows.items()}, cutoff)
+draw_scores(axes[2], {name: loaded.score_samples(one) for name, one in rows.items()}, cutoff)
 
 
 def docstrings(module):
@@ -121,7 +120,7 @@ cutoff = np.quantile(familiar, 0.05)
 print(f"flagged: {np.mean(foreign < cutoff):.0%} of the texts about the operating system")
 _, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained", num="everyday_topics")
 plot.cluster_count(survey, ax=axes[0])
-draw_stability(axes[1], {"coarse topics": topic_stability}, "topic")
+draw_stability(axes[1], topic_stability, "topic")
 draw_scores(axes[2], {"SciPy": familiar, "os": foreign}, cutoff)
 
 print("\n# Communities")
