@@ -70,8 +70,9 @@ def given_to_workers(monkeypatch):
 def test_a_limit_of_one_keeps_to_one_thread_and_the_same_bits(
     estimator, job, user_api, two_threads, given_to_workers
 ):
-    if not limits_of(user_api):
-        pytest.skip(f"threadpoolctl reports no {user_api} library")
+    with threadpool_limits(1, user_api):
+        if limits_of(user_api) != {1}:  # Accelerate, or OpenMP under Wine.
+            pytest.skip(f"threadpoolctl can limit no {user_api} library")
     if not is_clusterer(estimator):  # Its pieces are larger.
         job = np.tile(job[0][:, :5], (30, 1)), np.tile(job[1], 30)
     with tuning.force("chunks", 3):

@@ -195,5 +195,5 @@ def test_everyday(results):
 def test_shapes(results):
     accuracy = results("shapes")["accuracy"]
     assert all(share > 0.9 for (_, name), share in accuracy.items() if name == "NormalizedCut")
-    assert accuracy["touching blobs", "SingleLinkage"] < 0.7 < accuracy["rings", "SingleLinkage"]
+    assert all(share > 0.9 for (_, name), share in accuracy.items() if name == "SingleLinkage")
     assert accuracy["rings", "LloydKMeans"] < 0.7 < accuracy["touching blobs", "LloydKMeans"]
