@@ -3,7 +3,10 @@
 Run ``python -m benchmarks.graph_count_ablation --data FOLDER``. Each line changes one threshold.
 It gives the fraction of clouds, plain tables and made networks with the right count, and on
 labelled sets the mean ARI of a fit at the count, or for networks its AMI. "levels" is the ARI at
-the best of ``levels_``. The made sets here have other seeds than those that guided the thresholds.
+the best of ``levels_``.
+
+``WIDE_STEP`` and ``SPARE_LEVELS`` serve clusters of a few rows and the limit's warning, which
+tests/spectral/test_cluster_count.py checks.
 """
 
 import argparse
@@ -52,13 +55,13 @@ CHANGES: list[tuple[Any, str, tuple[Any, ...], tuple[str, ...]]] = [
     (points, "RESOLUTION", (0.3, 0.9), HIGH),
     (points, "MARGIN", (-1, 0), HIGH),
     (points, "RISE_WEIGHT", (0, 0.1), HIGH),
-    (points, "SOFTENING", (0, 1), LOW),
+    (points, "SOFTENING", (1e-9, 1), LOW),
     (points, "FREE_CUT", (1e-4, 0.03), LOW),
     (sample, "WIDE_STEP", (3, np.inf), PLAIN),
     (reference, "SHAPED_COLUMNS", (0,), ("clouds", "real")),
     (curve, "PLATEAU", (0, 1), ("real",)),
-    (tree, "SPARE_LEVELS", (0,), ("real",)),
-    (tree, "CLUSTERS_PER_MERGE", (2,), ("real", "parts of real", *LOW)),
+    (tree, "SPARE_LEVELS", (0,), ("tables", "parts of real")),
+    (tree, "CLUSTERS_PER_MERGE", (2,), ("parts of real", *LOW)),
     (network, "RESOLUTION", (0.5, 1), NETWORKS),
     (network, "LEAST_GAP", (0, 0.2), NETWORKS),
 ]
@@ -133,21 +136,27 @@ def figure(family: str) -> str:
     return f"{family} {best:.3f} (levels {np.mean(levels):.3f})"
 
 
+def title(change: tuple[Any, ...]) -> str:
+    return f"{change[0].__name__.rpartition('.')[2]}.{change[1]}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the public data sets")
-    parser.add_argument("--match", default="", help="only thresholds with this in their name")
+    parser.add_argument("names", nargs="*", help="such as points.MARGIN (default: all)")
     arguments = parser.parse_args()
     datasets.use_folder(arguments.data)
     warnings.simplefilter("ignore")
-    changes = [change for change in CHANGES if arguments.match in change[1]]
+    changes = [
+        change for change in CHANGES if not arguments.names or title(change) in arguments.names
+    ]
     for family in dict.fromkeys(family for change in changes for family in change[3]):
         print("as released:", figure(family), flush=True)
-    for module, name, values, families in changes:
+    for change in changes:
+        module, name, values, families = change
         for value in values:
             with patch.object(module, name, value):
-                title = f"{module.__name__.rpartition('.')[2]}.{name} = {value}:"
-                print(title, ", ".join(map(figure, families)), flush=True)
+                print(f"{title(change)} = {value}:", ", ".join(map(figure, families)), flush=True)
 
 
 if __name__ == "__main__":

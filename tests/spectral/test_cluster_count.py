@@ -193,6 +193,12 @@ def test_neither_the_seed_nor_the_rows_order_changes_a_plain_count():
     assert {model.fit(R(model.random_state).permutation(X)).n_clusters_ for model in models} == {6}
 
 
+def test_neither_the_seed_nor_the_rows_order_changes_a_score():
+    X = make_blobs(400, 5, cluster_std=6, random_state=0)[0]
+    other = NormalizedCut("auto", random_state=1).fit(R(0).permutation(X))
+    assert_allclose(other.cluster_count_scores_, fitted(X).cluster_count_scores_)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_levels_offer_groups_within_groups(seed):
     rng = R(seed)

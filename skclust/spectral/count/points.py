@@ -38,7 +38,7 @@ from skclust.spectral.count.tree import (
 )
 
 # `python -m benchmarks.graph_count_ablation` shows what each of these is worth.
-LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.022, 0.045  # No reference fits a real cloud better.
+LOW_DIMENSIONAL_GAP, HIGH_DIMENSIONAL_GAP = 0.015, 0.045  # No reference fits a real cloud better.
 RESOLUTION = 0.6  # A cut pays if it costs less than this fraction of the reference's.
 MARGIN = 0.05  # Faint clusters raise that to their own fraction, plus this.
 RISE_WEIGHT = 0.02
@@ -65,7 +65,10 @@ def count_points(
     """Score each count for distinct points, each with the weight and the number of its rows."""
     if len(masses) == 1:
         return known_count(1, max_clusters)
-    points = _varying_columns(points)
+    # The count belongs to the table, so neither a seed nor the rows' order may change it.
+    rng, points = np.random.default_rng(0), _varying_columns(points)
+    order = np.argsort(points @ rng.random(points.shape[1]), kind="stable")
+    points, masses, copies = points[order], masses[order], copies[order]
     unit = masses.sum() / copies.sum()  # Only the ratios of the weights matter.
     # Each copy of a rounded row becomes a point, and landmarks may stand for any number of rows.
     copies = np.ceil(copies * min(approximation.MAX_NEIGHBOR_ROWS / copies.sum(), 1))
@@ -76,7 +79,6 @@ def count_points(
     if seen.are_clusters:
         return known_count(int(np.sum(seen.masses >= min_size)), max_clusters)
 
-    rng = np.random.default_rng(0)  # The count belongs to the data, so it takes no seed.
     sample = draw_sample(seen, min_size, rng)
     n_separate = sample.n_groups + sample.n_other_groups
     depth = tree_depth(len(sample.rows), max_clusters)
@@ -88,7 +90,7 @@ def count_points(
         tree = merge_tree(_density_graph(sample), sample.masses, depth, tick)
         rating = _rate_by_rises(tree, sample.n_groups)
     else:
-        rating = _rate_by_reference(tree, expected, sample.n_groups)
+        rating = _rate_by_reference(tree, expected, evidence, sample.n_groups)
     counts = (tree.counts(min_size) + sample.n_other_groups).clip(1, max_clusters)
     return best_count(rating, counts, sample.n_groups, evidence)
 
@@ -149,12 +151,13 @@ def _density_graph(sample: Sample) -> Graph:
     return as_graph(plain.to_sparse() * neighbor_graph(lists).power(SOFTENING))
 
 
-def _rate_by_reference(tree: Tree, expected: np.ndarray, n_groups: int) -> Rating:
+def _rate_by_reference(tree: Tree, expected: np.ndarray, evidence: float, n_groups: int) -> Rating:
     """In many dimensions all borders cut many edges. Good ones cut fewer than the cloud's."""
     clearest, resolution = coverage_gaps(tree, expected).argmax(), RESOLUTION
     cut, expected_cut = 1 - tree.coverage[clearest], 1 - expected[clearest]
-    if cut < expected_cut:  # The clearest level must beat no cut at all.
-        resolution = max(resolution, cut / expected_cut + MARGIN)
+    if cut < expected_cut:
+        # The clearest level must beat no cut at all, but doubtful evidence keeps the count low.
+        resolution += max(cut / expected_cut + MARGIN - RESOLUTION, 0) * np.clip(evidence - 1, 0, 1)
     rises = _cost_rises(tree, n_groups)
     scores, others = rate_by_coverage(tree.coverage, expected, resolution, RISE_WEIGHT * rises)
     return Rating(scores, [*_levels_from(rises, 1), *others])

@@ -133,11 +133,11 @@ def _join_closest(graph: Graph, most: int) -> np.ndarray:
     if not len(graph.weights):
         return join_pair(graph.n_nodes, *np.argsort(graph.masses, kind="stable")[:2])
     sources, targets = graph.sources(), graph.neighbors
-    closeness = graph.weights / graph.masses[sources] / graph.masses[targets]
-    best = np.zeros(graph.n_nodes)
-    np.maximum.at(best, sources, closeness)
-    edges = np.flatnonzero(closeness == best[sources])
-    edges = edges[np.diff(sources[edges], prepend=-1) > 0]
-    edges = edges[np.argsort(-closeness[edges], kind="stable")[:most]]
+    pulls, best = graph.weights / graph.masses[targets], np.zeros(graph.n_nodes)
+    np.maximum.at(best, sources, pulls)
+    edges = np.flatnonzero(pulls == best[sources])
+    edges = edges[np.diff(sources[edges], prepend=-1) > 0]  # One for each node.
+    closeness = graph.weights[edges] / graph.masses[sources[edges]] / graph.masses[targets[edges]]
+    edges = edges[np.argsort(-closeness, kind="stable")[:most]]
     links = np.ones(len(edges)), (sources[edges], targets[edges])
     return connected_components(sparse.csr_array(links, (graph.n_nodes,) * 2), directed=False)[1]
