@@ -87,7 +87,7 @@ def test_a_limit_of_one_keeps_to_one_thread_and_the_same_bits(
 def test_each_iteration_of_k_means_uses_the_pool(job, two_threads, given_to_workers):
     X, counts = job[0], []
     for max_iter in (2, 5):
-        with tuning.force("chunks", 3):
+        with tuning.force("chunks", 3), tuning.force("fuse_lloyd", False):
             assert LloydKMeans(9, init=X[:9], max_iter=max_iter, tol=0).fit(X).n_iter_ == max_iter
         counts.append(len(given_to_workers))
         given_to_workers.clear()
