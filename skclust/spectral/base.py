@@ -251,7 +251,6 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         fit, labelling = clustering.fit, clustering.fit.labelling
         if count := clustering.found_count:
             keep_cluster_curve(self, np.arange(len(count.scores)) + 1, count.scores)
-            self.levels_ = count.levels
         if fit.sigma:
             self.sigma_ = fit.sigma
         if fit.width_scores:
@@ -262,6 +261,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         self._index_nodes()
         self._n_clusters, self.n_clusters_ = clustering.n_clusters, len(used)
         self.eigenvalues_ = labelling.eigenvalues
+        if count:  # A size limit can leave fewer clusters than were counted.
+            self.levels_ = np.union1d(count.levels[count.levels != self._n_clusters], len(used))
         if len(used) < self._n_clusters:
             too_few_rows = len(labelling.labels) < self._n_clusters
             cause = "distinct rows" if too_few_rows else "distinct clusters of a permitted size"
@@ -283,7 +284,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         are_shared = count > self._n_clusters
         if self._nodes is None and count > 1:
             advice = "nodes with no path to a cluster join the largest."
-            pairs = np.unique(components * self.n_clusters_ + self._node_labels)
+            pairs = np.unique(components * self.n_clusters_ + self._node_labels[self._node_masses > 0])
             are_shared = len(pairs) > self.n_clusters_
         if are_shared:
             warn(

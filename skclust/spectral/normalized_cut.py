@@ -92,7 +92,8 @@ class NormalizedCut(SpectralEstimator):
         The normalized cut of the labels on `affinity_matrix_`.
     affinity_matrix_ : ndarray or sparse array of shape (n_nodes, n_nodes)
         The weights W. The nodes are the rows, or `representatives_` where those exist. With "rbf"
-        and up to 1,000 rows it is the whole kernel, whatever part of it was solved.
+        and up to 1,000 rows it is the whole kernel, whatever part of it was solved. A precomputed
+        graph is scaled by `sample_weight` on both sides, and loses its nodes of weight 0.
     degrees_ : ndarray of shape (n_nodes,)
         The diagonal of D.
     eigenvalues_ : ndarray

@@ -203,11 +203,12 @@ def test_digits_that_were_held_out_are_labelled_as_well_as_the_rest(Model):
     assert_array_equal(model.transform(X[~held]), model.embedding_)
 
 
-def test_outlying_rows_join_their_neighbors():
-    X, _ = make_blobs(600, centers=[[-2, 0], [2, 0], [0, 3.4]], random_state=0)
+@pytest.mark.parametrize("seed", range(3))
+def test_outlying_rows_join_their_neighbors(seed):
+    X, _ = make_blobs(600, centers=[[-2, 0], [2, 0], [0, 3.4]], random_state=seed)
     labels = SpectralMoons(3, random_state=0).fit_predict(X)
-    agreeing = kneighbors_graph(X, 10).multiply(labels == labels[:, None]).sum(axis=1)
-    assert agreeing.min() > 0
+    agreeing = kneighbors_graph(X, 20).multiply(labels == labels[:, None]).sum(axis=1)
+    assert agreeing.min() > 2
 
 
 @pytest.mark.filterwarnings("ignore:The graph has")
@@ -274,3 +275,12 @@ def test_copies_mark_the_prototypes_of_binary_rows(Model, seed):
     nearest = (X[:, None] ^ prototypes).sum(axis=2).argmin(axis=1)
     found = adjusted_rand_score(y, Model(4, random_state=0).fit_predict(X))
     assert found > adjusted_rand_score(y, nearest) - 0.08
+
+
+@pytest.mark.filterwarnings("ignore:The graph has")
+def test_a_node_of_weight_zero_joins_nothing_but_gets_a_label():
+    W, y = communities([40, 30], outside=0)
+    W[0] = W[:, 0] = np.append(0, 1 + y[1:])
+    model = NormalizedCut(affinity="precomputed").fit(W, sample_weight=np.arange(70) > 0)
+    assert model.n_connected_components_ == 2
+    assert adjusted_rand_score([1, *y[1:]], model.labels_) == 1

@@ -13,7 +13,7 @@ from skclust.spectral.labels.diffusion import diffusion_labels, extra_eigenvecto
 from skclust.spectral.labels.ng_jordan_weiss import ng_jordan_weiss
 from skclust.spectral.labels.refinement import move_nodes
 from skclust.spectral.labels.shi_malik import least_cut
-from skclust.spectral.recipes import Options, Recipe
+from skclust.spectral.recipes import Options, Recipe, is_textbook
 
 SHOWN_EIGENVALUES = 3  # Past those used, so that the gap shows.
 SETTLED = 0.02  # A cut whose score is this near to the best modularity needs no rival.
@@ -46,6 +46,9 @@ def best_labelling(graph: NodeGraph, recipe: Recipe, options: Options) -> Labell
         labels = least_cut(spectrum, k, n_init=1, rng=rng).labels
     elif method == "kmeans":
         labels = ng_jordan_weiss(embedding, graph.masses, recipe.laplacian, k, options.n_init, rng)
+        # With no gap after them, the eigenvectors can misplace a weakly attached node.
+        if not (is_textbook(options) or _may_be_clear(spectrum, k)):
+            labels = move_nodes(graph.adjacency, labels, k).labels.astype(np.intp)
     else:
         method, labels = _cut_or_diffusion(graph, spectrum, recipe, options, rng)
     return Labelling(labels, embedding, eigenvalues, method)
@@ -71,8 +74,7 @@ def _cut_or_diffusion(
     def score(labels: np.ndarray) -> float:
         return BALANCED.score(*BALANCED.parts(graph.adjacency, labels, k), next_value)
 
-    may_be_clear = spectrum.eigenvalues[:k].sum() < next_value  # No cut is below that sum.
-    if "cut" in recipe.methods and (may_be_clear or not is_wide):
+    if "cut" in recipe.methods and (_may_be_clear(spectrum, k) or not is_wide):
         labels, ncut = least_cut(
             spectrum, k, refine=options.refine, thorough=is_network, n_init=options.n_init, rng=rng
         )
@@ -89,6 +91,11 @@ def _cut_or_diffusion(
         moved = move_nodes(graph.adjacency, labels, k).labels.astype(np.intp) if moves else labels
         candidates.append(("diffusion", moved))
     return max(candidates, key=lambda candidate: score(candidate[1]))
+
+
+def _may_be_clear(spectrum: Spectrum, n_clusters: int) -> bool:
+    """Say whether a cut can be below the next eigenvalue. None is below the sum of those before."""
+    return bool(spectrum.eigenvalues[:n_clusters].sum() < spectrum.eigenvalues[n_clusters])
 
 
 def _n_used(options: Options) -> int:
