@@ -284,7 +284,9 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         are_shared = count > self._n_clusters
         if self._nodes is None and count > 1:
             advice = "nodes with no path to a cluster join the largest."
-            pairs = np.unique(components * self.n_clusters_ + self._node_labels[self._node_masses > 0])
+            pairs = np.unique(
+                components * self.n_clusters_ + self._node_labels[self._node_masses > 0]
+            )
             are_shared = len(pairs) > self.n_clusters_
         if are_shared:
             warn(

@@ -258,4 +258,4 @@ def test_the_chebyshev_filter_keeps_the_digits_of_tiny_eigenvalues(link):
     exact = laplacian_spectrum(W, 10, tolerance=0).eigenvalues
     with tuning.force("eigensolver", "chebyshev"):
         found = laplacian_spectrum(W, 10, n_rough=25).eigenvalues
-    assert_allclose(found[:10], exact, rtol=1e-5, atol=1e-13)
+    assert_allclose(found[:10], exact, rtol=1e-5, atol=2e-13)

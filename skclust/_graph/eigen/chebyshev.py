@@ -23,8 +23,7 @@ _LANES = 16
 # One filter magnifies by at most the exponential of this. More makes the block too dependent.
 _LOG_GAIN = 6.5
 _ROUNDING = 3e-8  # Of an eigenvalue in float32. Those that it spoils are found again in float64.
-# Rounding leaves a squared residual between these. It has been reached when a filter gains little.
-_NOISE = 3e-13, 1e-10
+_NOISE = 1e-14  # Rounding leaves a squared residual of at least this size.
 _FILTERS_AHEAD = 2  # Give up as soon as this many more filters would exceed the budget.
 _LEAST_ENTRY = 1e-20  # Smaller ones would lead to subnormal numbers, which are slow.
 
@@ -44,7 +43,6 @@ def chebyshev_eigenpairs(
     vectors, images = aligned_zeros((2, graph.n_nodes, simd.round_up(width, _LANES)), np.float32)
     vectors[:] = np.random.default_rng(0).random(vectors.shape, np.float32) - 0.5
     n_wanted, cutoff = len(tolerances), 1 / 8
-    errors = np.full(n_wanted, np.inf)
     while 0 < cutoff < 2:
         degree = 2 * math.ceil(_LOG_GAIN / math.acosh((2 + cutoff) / (2 - cutoff)) / 2)
         if _FILTERS_AHEAD * degree > max_products:
@@ -57,14 +55,32 @@ def chebyshev_eigenpairs(
             return None
         # An eigenvalue is off by its squared residual over its gap to those beyond the block.
         wanted, cutoff = values[:n_wanted], values[-1]
-        scales = np.maximum(wanted - _ROUNDING, 0) * (cutoff - wanted)
-        before, errors = errors, residuals[:n_wanted]
-        is_rounding = (errors < _NOISE[0]) | ((errors < _NOISE[1]) & (10 * errors > before))
-        # The first pair is the constant one, which is known.
-        if np.all((is_rounding | (errors / tolerances <= scales))[1:]):
+        errors, gaps = residuals[:n_wanted], cutoff - wanted
+        if np.all(errors / tolerances <= np.maximum(wanted, cutoff / 100) * gaps):
+            # Tiny eigenvalues need smaller errors, for which only their own vectors are filtered.
+            excess = errors / np.maximum(
+                tolerances * np.maximum(wanted * gaps, _LEAST_ENTRY), _NOISE
+            )
+            n_short = 1 + np.flatnonzero(excess > 1).max(initial=0)
+            if n_short > 1:
+                _filter_first(laplacian, degree, cutoff, vectors[:, :n_short], excess[1:].max())
             pairs = from_symmetric(graph, unit * wanted, vectors[:, :n_wanted])
-            return _polish(graph, pairs, int(np.sum(wanted * tolerances[0] < _ROUNDING)) or 1)
+            return _polish(graph, pairs, max(n_short, np.sum(wanted * tolerances[0] < _ROUNDING)))
     return None
+
+
+def _filter_first(
+    laplacian: Graph, degree: int, cutoff: float, first: np.ndarray, excess: float
+) -> None:
+    """Filter some vectors in place, until their squared residuals have fallen by `excess`."""
+    n_nodes, count = first.shape
+    vectors, images = aligned_zeros((2, n_nodes, simd.round_up(count, _LANES)), np.float32)
+    vectors[:, :count] = first
+    gain = math.cosh(degree * math.acosh((2 + cutoff) / (2 - cutoff)))
+    for _ in range(math.ceil(math.log(excess, gain**2))):
+        _filter(laplacian, degree, cutoff, vectors, images)
+        vectors /= np.float32(gain)
+    first[:] = vectors[:, :count]
 
 
 def _polish(graph: Graph, pairs: Eigenpairs, count: int) -> Eigenpairs:
