@@ -97,20 +97,23 @@ def _node_budget(blocks: Blocks, options: Options) -> tuple[int, int]:
 
 
 def _within_limit(fit: GraphFit, nodes: Nodes, options: Options, limit: float) -> GraphFit:
-    """Return the fit if it meets the limit, or else one without its light clusters that does.
+    """Return the fit if it meets the limit, or else the one with the most clusters that does.
 
-    Failing both, its light clusters are grown.
+    The rivals are this fit and one without its light clusters, each with any light ones grown.
     """
-    labels = fit.labelling.labels
-    if meets_limit(labels, nodes.masses, limit):
+    if meets_limit(fit.labelling.labels, nodes.masses, limit):
         return fit
     other = fit_graph(fit.graph, nodes, fit.recipe, options, fit.sigma, limit)
-    if meets_limit(other.labelling.labels, nodes.masses, limit):
-        return fit._replace(graph_labels=other.graph_labels, labelling=other.labelling)
+    other = fit._replace(graph_labels=other.graph_labels, labelling=other.labelling)
     places = fit.graph._replace(points=nodes.points, masses=nodes.masses)
-    return fit._replace(
-        labelling=fit.labelling._replace(labels=enforce_limit(places, labels, limit))
-    )
+
+    def grown(rival: GraphFit) -> GraphFit:
+        labels = enforce_limit(places, rival.labelling.labels, limit)
+        return rival._replace(labelling=rival.labelling._replace(labels=labels))
+
+    needs_no_growth = meets_limit(other.labelling.labels, nodes.masses, limit)
+    rivals = (other, fit) if needs_no_growth else (fit, other)  # The first wins a tie.
+    return max(map(grown, rivals), key=lambda rival: len(np.unique(rival.labelling.labels)))
 
 
 def _predicted_masses(blocks: Blocks, nodes: Nodes, labels: np.ndarray, votes: bool) -> np.ndarray:
