@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from skclust.regression import QuadraticRegressor
     from skclust.spectral import NormalizedCut, SpectralMoons
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BalancedKMeans",
