@@ -111,8 +111,11 @@ def best_gaussian_fit(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
         return max(chain(rivals, map(attempt, map(float, widths))), key=rank)
 
     def rank(fit: GraphFit) -> tuple[float, float]:
-        """Among equal scores, the best spectrum is the one that shows the clusters most plainly."""
-        scores[fit.sigma] = score = judge.score(fit.labelling.labels)
+        """Among equal scores, the best spectrum is the one that shows the clusters most plainly.
+
+        A cluster of a few outlying rows costs as much as an empty one.
+        """
+        scores[fit.sigma] = score = judge.score(fit.labelling.labels) - fit.labelling.is_trimming
         last, following = fit.labelling.eigenvalues.take([k - 1, k], mode="clip")
         return score, following - 2 * last
 

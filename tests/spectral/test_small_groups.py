@@ -284,3 +284,10 @@ def test_a_node_of_weight_zero_joins_nothing_but_gets_a_label():
     model = NormalizedCut(affinity="precomputed").fit(W, sample_weight=np.arange(70) > 0)
     assert model.n_connected_components_ == 2
     assert adjusted_rand_score([1, *y[1:]], model.labels_) == 1
+
+
+@both
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tails_of_a_cloud_take_no_cluster(Model, seed):
+    X = np.random.default_rng(seed).standard_t(4, size=(500, 3))
+    assert np.bincount(Model(4, random_state=0).fit_predict(X)).min() >= 12

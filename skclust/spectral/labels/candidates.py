@@ -26,6 +26,7 @@ class Labelling(NamedTuple):
     embedding: np.ndarray
     eigenvalues: np.ndarray
     method: str
+    is_trimming: bool = False  # Small groups took clusters, even after others were set aside.
 
     def at(self, nodes: np.ndarray) -> "Labelling":
         """Return the labelling of other nodes, each of which follows one of these."""

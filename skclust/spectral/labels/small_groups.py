@@ -42,6 +42,7 @@ def cluster_graph(
         rest, n_left = graph.part(groups == REST), k - len(kept)
         labelling = best_labelling(rest, recipe, options._replace(n_clusters=n_left))
         is_small = np.bincount(labelling.labels, rest.masses)[labelling.labels] < small
+        labelling = labelling._replace(is_trimming=bool(is_small.any()))
         if not (
             rounds_left and is_small.any() and _can_fill(rest.masses[~is_small], n_left, small)
         ):
@@ -57,6 +58,8 @@ def cluster_graph(
             graph, groups, rivals, rest, labelling, recipe, options
         )
         kept = np.append(kept, rivals[:n_won])
+        is_trimming = np.bincount(labelling.labels, rest.masses).min() < small
+        labelling = labelling._replace(is_trimming=bool(is_trimming))
     return _label_all(graph, groups, kept, labelling, recipe, options)
 
 
@@ -182,7 +185,9 @@ def _label_all(
         labels = labelling.labels.max() + 1 + np.searchsorted(np.sort(kept), groups)
         labels[groups == REST] = labelling.labels
         embedding = embedding_of(graph.part(is_member), recipe, options)
-        labelling = Labelling(labels[is_member], *embedding, labelling.method)
+        labelling = Labelling(
+            labels[is_member], *embedding, labelling.method, labelling.is_trimming
+        )
     if is_member.all():
         return labelling
     _, hosts = nearest_members(graph, is_member)
