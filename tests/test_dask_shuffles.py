@@ -31,7 +31,11 @@ REORDERINGS = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True, params=["threads", pytest.param("cluster", marks=pytest.mark.slow)])
+@pytest.fixture(
+    scope="module",
+    autouse=True,
+    params=["threads", pytest.param("cluster", marks=pytest.mark.slow)],
+)
 def scheduler(request):
     """Threads shuffle on disk, and a cluster from worker to worker."""
     with ExitStack() as stack:
