@@ -23,8 +23,9 @@ def segment_image(
     """Divide a picture into connected segments.
 
     The pixels are joined into superpixels [1]_. The first eigenvectors of their graph's Laplacian
-    show which contours divide the picture as a whole [2]_. Then, by a cost of our own, they merge
-    across weak contours, and between like colours and textures, until `n_segments` remain.
+    show which contours divide the picture as a whole [2]_. Then superpixels merge until
+    `n_segments` remain, by a cost of our own that favours weak contours and similar colours and
+    textures.
 
     Parameters
     ----------

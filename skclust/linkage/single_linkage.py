@@ -54,24 +54,24 @@ class SingleLinkage(ClusterMixin, Estimator):
     Parameters
     ----------
     n_clusters : int, "auto" or None, default=2
-        The number of clusters. It must be None if `distance_threshold` is given. "auto" takes
-        the count whose clusters stand out best from chance gaps, which may be 1. It reads a
-        rounded, counted or 0/1 value as an interval.
+        The number of clusters. It must be None if `distance_threshold` is given. "auto" counts
+        the groups whose gaps are wider than chance would make them, and may give 1. Gaps that come
+        only from rounding or from whole numbers do not count. Set ``min_cluster_size="auto"`` too.
     max_clusters : int, default=100
-        The largest count that "auto" may choose. It warns if it gets there, and counts no more
-        than 1,000.
+        The largest count that "auto" may choose. It warns on reaching this, and refuses data with
+        1,000 clusters or more if this is higher.
     distance_threshold : float, default=None
         Merges at or above this distance are cut.
     metric : str or callable, default="euclidean"
         "manhattan", "haversine" (latitude and longitude in radians), "precomputed", or anything
         that :func:`scipy.spatial.distance.cdist` takes, such as a function of two rows.
-        "seuclidean" and "mahalanobis" keep the spread of the training rows. Boolean metrics, such
+        "seuclidean" and "mahalanobis" always use the training rows' spread. Boolean metrics, such
         as "dice" and "matching", read any value but 0 as true. A precomputed sparse matrix is a
         graph, in which pairs with no stored entry are infinitely far apart.
     min_cluster_size : int, float or "auto", default=1
         A split counts only if both sides have this many rows, or this fraction of the rows.
-        Outliers then stay in the cluster that they link to. "auto" first parts groups of 20
-        rows or more that lie far apart, and then prefers splits that are both high and even.
+        Outliers then stay in the cluster that they link to. "auto" first separates distant groups
+        of 20 rows or more, and then prefers splits with a wide gap and many rows on both sides.
     verbose : int or bool, default=0
         Whether to show a progress bar.
 
@@ -242,9 +242,8 @@ class SingleLinkage(ClusterMixin, Estimator):
     def score_samples(self, X: Any) -> Any:
         """Return minus each row's mean distance to its five nearest training rows.
 
-        A low score flags a row that fits no cluster. A row that equals a training row leaves out
-        one copy of it, so that old and new rows can be compared. Precomputed distances have no
-        such score.
+        A low score flags a row that fits no cluster. A training row is not its own neighbour, so
+        old and new rows can be compared. It is not available for precomputed distances.
 
         Parameters
         ----------
@@ -264,12 +263,13 @@ class SingleLinkage(ClusterMixin, Estimator):
         """Score the clusters on a neighbour graph of the training rows and `X`. Higher is better.
 
         It is the score of :meth:`NormalizedCut.score`, under this model's metric: the clusters'
-        modularity, plus how clear their cut is. Precomputed distances have no score.
+        modularity, plus a bonus if their cut costs less than one more cut would. It is not
+        available for precomputed distances.
 
         Parameters
         ----------
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
-            The rows, which take the labels that spread to them along the graph.
+            The rows to score. Each is labelled by its strongest path to a training row.
         y : ignored
 
         Returns

@@ -41,9 +41,9 @@ def cluster_stability(
     model : clusterer, or a Pipeline that ends in one
         It is never changed. If it is fitted, its own clusters are rated: those of ``predict(X)``,
         or ``labels_`` if it has no ``predict`` or its input is precomputed. Otherwise a clone is
-        fitted on ``X`` first. Refits are unweighted and get new seeds. They keep size limits at
-        the same fraction of the total, and halve ``min_samples`` and a ``min_cluster_size`` that is
-        not small already. With ``n_clusters="auto"`` each chooses its own count, often a lower one.
+        fitted on ``X`` first. Refits are unweighted and get new seeds. Parameters that count
+        rows, such as size limits and ``min_samples``, are halved unless already very small. With
+        ``n_clusters="auto"`` each refit chooses its own count, often a lower one.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         Whatever ``model.fit`` takes, such as texts or a square precomputed matrix.
     n_resamples : int, default=20

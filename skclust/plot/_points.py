@@ -50,8 +50,8 @@ def clusters(
     """Draw points in their clusters' colours. Soft memberships blend the colours.
 
     Data of more than three features is projected on the plane that best separates the clusters
-    (Fisher's linear discriminants). That plane is chosen with the labels, so it flatters them, the
-    more so with few rows for each feature. Clusters too many for a legend are numbered in place.
+    (Fisher's linear discriminants). That plane is chosen with the labels, so it overstates their
+    separation, above all if rows are few. Clusters too many for a legend are numbered in place.
 
     Parameters
     ----------

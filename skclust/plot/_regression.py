@@ -35,7 +35,7 @@ def quadratic_fit(
     """Draw the data, the fitted quadratic, and the band where new observations should fall.
 
     With several features, the curve holds the others at their means or, for those with only two
-    values, at their commonest combination. Each point is then drawn at its residual from the curve.
+    values, at their commonest combination. Points are then drawn as curve plus residual.
     A curve that the design cannot estimate is dotted, and has no band.
 
     Parameters

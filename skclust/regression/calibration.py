@@ -21,10 +21,10 @@ class InversePrediction(NamedTuple):
     Attributes
     ----------
     x : ndarray of shape (n_samples,)
-        Where the curve has each reading's value. NaN if it never has.
+        The x at which the curve equals each reading, or NaN if there is none.
     intervals : ndarray of shape (n_samples, 2)
-        The stretch around `x` over which the prediction interval contains the reading. A limit is
-        infinite if the stretch never ends, or passes the turn of the parabola.
+        The range around `x` in which the prediction interval contains the reading. A limit is
+        infinite if that range has no end, or passes the parabola's vertex.
 
     Examples
     --------

@@ -60,8 +60,8 @@ class QuadraticRegressor(QuadraticModel):
     References
     ----------
     The rows are reduced to one small triangular matrix by tall-skinny QR [1]_. That is solved by
-    the SVD [2]_ or, with many terms, by its inverse. ``alpha="auto"`` follows [3]_. Standardising
-    each piece of rows apart, the factor from the Gram matrix and the test of the rank are our own.
+    the SVD [2]_ or, with many terms, by its inverse. ``alpha="auto"`` follows [3]_. Our own parts
+    are standardising each block of rows separately, the Gram-matrix shortcut and the rank test.
 
     .. [1] J. Demmel, L. Grigori, M. Hoemmen and J. Langou, "Communication-optimal parallel and
        sequential QR and LU factorizations", SIAM Journal on Scientific Computing 34, 2012.
@@ -139,11 +139,11 @@ class QuadraticRegressor(QuadraticModel):
     def stationary_point(self, fixed: Mapping[Any, float] | None = None) -> StationaryPoint:
         """Return where the gradient is zero, and whether that is a minimum, maximum or neither.
 
-        A feature whose curvature the design cannot estimate has no optimum, so it is held at a
-        value that the design can estimate. A warning names it, unless it is 0/1 or constant.
-        Features that are tied by a linear equation, as in a mixture, keep to that equation.
-        Under a penalty, every feature with three values or more stays free, however few the rows.
-        A warning then says where the penalty has decided a curvature.
+        If the data cannot estimate a feature's curvature, as when it has only two values, that
+        feature is held fixed and the others are optimised. A warning names it, unless it is 0/1
+        or constant. If features obey a linear equation, as shares that sum to 1 do, so does the
+        result. Under a penalty, only features with fewer than three values are held, and a
+        warning says if a curvature comes from the penalty and not from the data.
 
         Parameters
         ----------

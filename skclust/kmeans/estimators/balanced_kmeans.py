@@ -49,7 +49,7 @@ class BalancedKMeans(BaseKMeans):
         The number of clusters.
     min_cluster_size, max_cluster_size : int, float or None, default=None
         The limits, each an integer size or a fraction of the total. With neither, the sizes are
-        equal, or differ by 1 where whole rows or whole weights do not divide evenly.
+        equal, or differ by 1 where the rows, or integer weights, do not divide evenly.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With the cosine, rows are grouped by direction, and centres have length 1. All-zero rows
         count towards the sizes, but move no centre.
@@ -74,12 +74,12 @@ class BalancedKMeans(BaseKMeans):
     n_clusters_ : int
         Their number.
     labels_ : ndarray of shape (n_samples,)
-        Each training row's cluster. ``predict`` agrees, except on rows that two clusters tie for,
-        such as copies that the limits separate.
+        Each training row's cluster. ``predict`` agrees, except on rows that lie exactly on a
+        border, such as split rows (see Notes) and copies that the limits separate.
     prices_ : ndarray of shape (n_clusters,)
         What each cluster adds to a row's squared distance, or cosine distance: the dual values of
         the limits. A price is positive only at the maximum size, and negative only at the minimum.
-        If a far outlier makes most prices huge, their common part is subtracted.
+        If a far outlier makes most prices huge, all are shifted equally, so their signs may change.
     inertia_ : float
         The weighted sum of squared distances, or cosine distances, from the rows to their centres.
     n_iter_ : int
@@ -98,9 +98,9 @@ class BalancedKMeans(BaseKMeans):
     Notes
     -----
     To meet the limits exactly, a few weighted rows are split between clusters. The centres, prices
-    and inertia describe that division, so whole weights equal repeated rows. ``labels_`` gives
-    each split row to one of its clusters [3]_. A cluster's weight under ``labels_`` therefore
-    misses the limits by at most the weight of the heaviest row that it shares.
+    and inertia describe that division, so integer weights act as repeated rows. ``labels_`` gives
+    each split row to one of its clusters [3]_. A cluster's weight under ``labels_`` can therefore
+    miss the limits by up to the weight of its heaviest split row.
 
     Memory grows with the square of ``n_clusters``, and so, roughly, does the time of an iteration.
 
@@ -211,8 +211,8 @@ class BalancedKMeans(BaseKMeans):
     def assign(self, X: Any, sample_weight: Any = None) -> NDArray[np.int32]:
         """Divide a batch among the fitted centres at the least inertia within the limits.
 
-        Each limit keeps its fraction of the total, so it scales with the batch. It is widened only
-        where whole rows or whole weights cannot meet it.
+        Each limit keeps its fraction of the total, so it scales with the batch. It is rounded
+        outwards only if whole numbers of rows, or integer weights, cannot meet it.
 
         Parameters
         ----------

@@ -77,7 +77,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each row's nearest centre, the lowest among ties.
 
-        :class:`BalancedKMeans` adds ``prices_`` to the squared distances, and limits no size here.
+        :class:`BalancedKMeans` adds ``prices_`` to the squared distances, but enforces no sizes.
 
         Parameters
         ----------
@@ -91,7 +91,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return self._map_rows(X, type(self)._label, np.int32, method_checks_values=True)
 
     def transform(self, X: Any) -> NDArray[np.floating]:
-        """Return each row's distance to every centre.
+        """Return each row's distance to every centre: Euclidean, or ``1 - cos`` under the cosine.
 
         Parameters
         ----------

@@ -32,15 +32,17 @@ class LloydKMeans(UnconstrainedKMeans):
     Parameters
     ----------
     n_clusters : int or "auto", default=8
-        The number of clusters. "auto" takes the most that valleys in the density keep apart, which
-        may be 1, and makes its own start. It reads a rounded, counted or 0/1 value as an interval,
-        uses only the ratios of ``sample_weight``, and does not depend on ``random_state``.
+        The number of clusters. "auto" counts the groups that have a dip in density between them,
+        and may give 1. Gaps that come only from rounding or from whole numbers do not count. It
+        finds its own start, so leave ``init`` unset. The count does not depend on ``random_state``.
     max_clusters : int, default=100
-        The largest count that "auto" may choose, with a warning. It counts no more than 1,000.
+        The largest count that "auto" may choose. It warns on reaching this, and refuses data with
+        1,000 clusters or more if this is higher.
     init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
-        Greedy k-means++; distinct rows drawn by weight; the means of a random partition; centres
-        of shape (n_clusters, n_features); or ``init(X, n_clusters, random_state)``, which returns
-        them. The first two depend on the rows' values and weights, not on their order or units.
+        "k-means++" picks rows that lie far apart, and "random" draws distinct rows by weight.
+        Neither depends on the rows' order. "random-partition" takes the means of random groups.
+        An array of shape (n_clusters, n_features) gives the centres, which keep their numbers.
+        A callable ``init(X, n_clusters, random_state)`` returns such an array.
     n_init : int or "auto", default="auto"
         The number of starts, of which the lowest inertia is kept. "auto" is 1 for k-means++ and
         10 for the other random starts. Given centres run once, with a warning above 1.
@@ -48,8 +50,8 @@ class LloydKMeans(UnconstrainedKMeans):
         The most iterations in one run.
     tol : float, default=1e-4
         A run stops when the centres' summed squared shift is at most ``tol`` times the features'
-        mean variance. With 0 it runs until no row changes cluster. On data that is read in blocks,
-        a run from k-means++ also stops once the inertia falls by less than the fraction ``tol``.
+        mean variance. With 0 it runs until no row changes cluster. On Dask input and large memory
+        maps, a run from k-means++ also stops once the inertia falls by less than this fraction.
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" is spherical k-means: centres have unit length and distances are ``1 - cos``.
         An all-zero row is at distance 1 from everything and moves no centre.
@@ -58,15 +60,16 @@ class LloydKMeans(UnconstrainedKMeans):
         lowers the inertia. It usually beats many restarts, in far less time. On one feature it
         gives the global optimum, whatever the start, with the centres in ascending order.
     max_samples : int, float, "auto" or None, default=None
-        Fit the centres on a sample of this many rows, or this fraction of them, that misses no
-        remote group. ``labels_`` and ``inertia_`` still cover every row. "auto" takes
-        ``8,192 + 256 * n_clusters`` rows, and cuts the iterations short for very many clusters.
+        Fit the centres on a sample of this many rows, or this fraction of them. A sample that
+        misses a remote group is drawn again. ``labels_`` and ``inertia_`` still cover every row.
+        "auto" takes ``8,192 + 256 * n_clusters`` rows, and runs fewer iterations if there are
+        hundreds of clusters or more.
     keep_history : bool, default=False
         Whether to keep ``history_``.
     verbose : int or bool, default=0
         Whether to show a progress bar.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds the starts. Equal seeds give other starts than in ``KMeans``.
+        Seeds the starts. The same seed gives a different start in ``KMeans``.
     copy_x : bool, default=True
         As in ``KMeans``, with no effect: ``X`` is never changed.
     algorithm : {"lloyd", "elkan"}, default="lloyd"
@@ -90,8 +93,8 @@ class LloydKMeans(UnconstrainedKMeans):
         False if ``max_iter`` came first.
     history_ : list of Bunch
         ``centers``, ``labels`` and ``inertia`` at the start and after each iteration. With
-        "random-partition", the first labels are that partition. For data that is read in blocks,
-        they are None.
+        "random-partition", the first labels are that partition. On Dask input and large memory
+        maps, the labels are None.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -99,7 +102,7 @@ class LloydKMeans(UnconstrainedKMeans):
 
     See Also
     --------
-    SoftKMeans : Gives each row to every centre in part.
+    SoftKMeans : Gives each row a probability for each cluster.
 
     References
     ----------
@@ -171,8 +174,8 @@ class LloydKMeans(UnconstrainedKMeans):
             Dask collections and large memory maps are read a block at a time.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Counts or survey weights. Weight 2 equals the row twice, except that an empty cluster
-            takes a whole row.
+            Counts or survey weights. A weight of 2 acts as two copies of the row, except that an
+            empty cluster takes over the row's whole weight.
 
         Returns
         -------

@@ -38,7 +38,7 @@ from skclust.kmeans.stream.sample import (
 
 
 class SoftKMeans(UnconstrainedKMeans):
-    """k-means in which each row belongs to every centre in part.
+    """k-means in which each row has a probability for each cluster.
 
     It fits a mixture of round Gaussians of equal weight and variance ``T / 2``, by EM. A row's
     responsibilities, the probabilities of its clusters, are ``softmax(-|x - centres|^2 / T)``.
@@ -47,16 +47,18 @@ class SoftKMeans(UnconstrainedKMeans):
     Parameters
     ----------
     n_clusters : int or "auto", default=8
-        The number of clusters. "auto" takes the most that valleys in the density keep apart, which
-        may be 1, and makes its own start. It reads a rounded, counted or 0/1 value as an interval,
-        uses only the ratios of ``sample_weight``, and does not depend on ``random_state``.
+        The number of clusters. "auto" counts the groups that have a dip in density between them,
+        and may give 1. Gaps that come only from rounding or from whole numbers do not count. It
+        finds its own start, so leave ``init`` unset. The count does not depend on ``random_state``.
     max_clusters : int, default=100
-        The largest count that "auto" may choose, with a warning. It counts no more than 1,000.
+        The largest count that "auto" may choose. It warns on reaching this, and refuses data with
+        1,000 clusters or more if this is higher.
     temperature : float or "auto", default="auto"
         ``T``, in squared data units. 0 runs Lloyd's algorithm, and a high one merges centres.
         "auto" starts from the result of Lloyd's algorithm, and sets ``T`` to twice the variance
-        along the lines between neighbouring centres, which it takes to be at least two standard
-        deviations apart. ``n_iter_`` and ``history_`` then describe the soft run.
+        along the lines between neighbouring centres. It assumes that they are at least two
+        standard deviations apart, which keeps them from merging. ``n_iter_`` and ``history_``
+        leave out Lloyd's iterations.
     init : {"k-means++", "random", "random-partition"}, array-like or callable, default="k-means++"
         The start, as in :class:`LloydKMeans`.
     n_init : int or "auto", default="auto"
@@ -69,7 +71,7 @@ class SoftKMeans(UnconstrainedKMeans):
         about ``tol`` left to gain.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With "cosine", centres have unit length, ``1 - cos`` replaces the squared distance, and the
-        mixture is of von Mises-Fisher distributions. All centres share an all-zero row equally.
+        mixture is of von Mises-Fisher distributions. An all-zero row has equal probabilities.
     max_samples : int, float, "auto" or None, default=None
         The size of a sample to fit the centres on, as in :class:`LloydKMeans`.
     keep_history : bool, default=False
@@ -175,8 +177,8 @@ class SoftKMeans(UnconstrainedKMeans):
             Dask collections and large memory maps are read a block at a time.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Counts or survey weights. Weight 2 equals the row twice, except that an empty cluster
-            takes a whole row.
+            Counts or survey weights. A weight of 2 acts as two copies of the row, except that an
+            empty cluster takes over the row's whole weight.
 
         Returns
         -------
