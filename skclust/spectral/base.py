@@ -80,7 +80,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return self._embed(X) if self._nodes is None else self.embedding_.copy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """Give each row the label of the nearest training rows, or representatives.
+        """Give each row the label of the nearest training rows, or of the sample that was kept.
 
         On low-dimensional data the nearest decides, and otherwise the nearest few vote, weighted
         by nearness. With a precomputed graph, a row joins the cluster it has most affinity to.
@@ -163,7 +163,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         Parameters
         ----------
         X : array-like, sparse matrix or Dask collection of shape (n_samples, n_features)
-            The rows, which take the labels that spread to them along the graph.
+            The rows to score. Each is labelled by its strongest path to a training row.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.

@@ -20,8 +20,8 @@ class SpectralMoons(SpectralEstimator):
     """Spectral clustering with one Gaussian width, which it can choose itself.
 
     Joins the rows by ``w_ij = exp(-|x_i - x_j|^2 / (2 sigma^2))``, with ``w_ii = 0``, and runs
-    k-means on the eigenvectors of the graph's Laplacian. Up to 1,000 distinct rows are solved
-    exactly, or 5,000 by the textbook method, and more through a sparse graph or representatives.
+    k-means on the eigenvectors of the graph's Laplacian. Above 1,000 distinct rows, or 5,000 if
+    `laplacian` is set, the graph is approximated by a sparse one or by a sample of the rows.
 
     Parameters
     ----------
@@ -40,10 +40,12 @@ class SpectralMoons(SpectralEstimator):
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" scales each row to length 1 first, and `sigma` applies to those rows.
     laplacian : {"auto", "symmetric", "random_walk", "unnormalized"}, default="auto"
-        ``I - D^-1/2 W D^-1/2``, whose rows k-means sees at length 1, ``I - D^-1 W`` or ``D - W``.
-        "auto" takes the first on low-dimensional data. On other data it keeps each row's weights
-        to 20 neighbours, scaled to sum to 1, and labels that graph as `NormalizedCut` does. A
-        named Laplacian, `n_components` or `drop_first` gives the textbook method.
+        "symmetric" is ``I - D^-1/2 W D^-1/2``, and scales the embedded rows to length 1 for
+        k-means. "random_walk" is ``I - D^-1 W``, and "unnormalized" is ``D - W``. "auto" is
+        "symmetric" on low-dimensional data (up to three features, or curves and surfaces in more).
+        On other data it keeps only each row's weights to its 20 nearest neighbours, and labels
+        that graph as `NormalizedCut` does. Setting `laplacian`, `n_components` or `drop_first`
+        gives the textbook method on any data.
     n_components : int, default=None
         The number of eigenvectors in the embedding. None means `n_clusters`.
     drop_first : bool, default=False
@@ -53,7 +55,7 @@ class SpectralMoons(SpectralEstimator):
     verbose : int or bool, default=0
         Whether to show a progress bar.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds k-means and the choice of representatives.
+        Seeds k-means and, on large data, the sample of rows that stands in for the rest.
 
     Attributes
     ----------
@@ -64,14 +66,14 @@ class SpectralMoons(SpectralEstimator):
     cluster_counts_, cluster_count_scores_ : ndarray
         With ``n_clusters="auto"``, the counts tried and their scores. Higher is better.
     levels_ : ndarray of shape (n_levels,)
-        With ``n_clusters="auto"``, up to four counts worth looking at, ascending, with
-        `n_clusters_` among them.
+        With ``n_clusters="auto"``, up to four plausible numbers of clusters, from coarse to
+        fine, including `n_clusters_`.
     embedding_ : ndarray of shape (n_samples, n_components)
         The eigenvectors. Lazy where `labels_` is.
     eigenvalues_ : ndarray
-        Ascending from the first to three past those used, so that the gap shows.
+        The smallest, ascending: those used and three more, which show the eigengap.
     sigma_ : float
-        The width used. Above 20,000 rows it is no finer than the representatives can resolve.
+        The width used. Above 20,000 rows it is at least the spacing of the sampled rows.
     sigmas_, sigma_scores_ : ndarray
         With ``sigma="auto"``, the widths tried, ascending, and their scores.
     n_connected_components_ : int

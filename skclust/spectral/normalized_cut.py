@@ -55,7 +55,7 @@ class NormalizedCut(SpectralEstimator):
         itself, dense or sparse, without its diagonal. "auto" is "rbf" where `sigma` is a number,
         and otherwise "nearest_neighbors".
     n_neighbors : int or "auto", default="auto"
-        For "nearest_neighbors". "auto" takes 20, and fewer where the clusters are small or thin.
+        For "nearest_neighbors". "auto" takes 20, or fewer for small clusters and thin curves.
     sigma : float or "auto", default="auto"
         For "rbf": the kernel's width. "auto" takes the width with the best `score`. On
         high-dimensional data only each row's strongest weights are kept, as in `SpectralMoons`,
@@ -64,16 +64,17 @@ class NormalizedCut(SpectralEstimator):
         "cosine" scales each row to length 1 first. Not used with "precomputed".
     assign_labels : {"auto", "cut", "diffusion"}, default="auto"
         The least cut that is found, or k-means on the diffusion map. "auto" takes the cut on
-        low-dimensional data, and otherwise whichever of the two scores higher.
+        low-dimensional data (up to three features, or curves and surfaces in more), and otherwise
+        whichever of the two scores higher.
     refine : bool, default=True
-        Whether to improve the first labels. Nodes move between clusters while the cut falls, or
-        for diffusion on rows, k-means moves centres from crowded places to those that lack one.
+        Whether to improve the first labels. Nodes move between clusters while the cut falls. With
+        diffusion, unless the graph is precomputed, it is :class:`LloydKMeans`' ``refine`` instead.
     n_init : int, default=3
-        The number of k-means starts. With diffusion, each is for another diffusion time.
+        The number of k-means starts. With diffusion, each uses a different diffusion time.
     verbose : int or bool, default=0
         Whether to show a progress bar.
     random_state : int, RandomState, Generator or None, default=None
-        Seeds k-means and the choice of representatives.
+        Seeds k-means and, on large data, the sample of rows that stands in for the rest.
 
     Attributes
     ----------
@@ -84,8 +85,8 @@ class NormalizedCut(SpectralEstimator):
     cluster_counts_, cluster_count_scores_ : ndarray
         With ``n_clusters="auto"``, the counts tried and their scores. Higher is better.
     levels_ : ndarray of shape (n_levels,)
-        With ``n_clusters="auto"``, up to four counts worth looking at, ascending, with
-        `n_clusters_` among them.
+        With ``n_clusters="auto"``, up to four plausible numbers of clusters, from coarse to
+        fine, including `n_clusters_`.
     assign_labels_ : {"cut", "diffusion"}
         The method that gave the labels.
     ncut_ : float
@@ -97,7 +98,7 @@ class NormalizedCut(SpectralEstimator):
     degrees_ : ndarray of shape (n_nodes,)
         The diagonal of D.
     eigenvalues_ : ndarray
-        Ascending from the first to three past those used, so that the gap shows.
+        The smallest, ascending: those used and three more, which show the eigengap.
     embedding_ : ndarray of shape (n_samples, n_clusters)
         The eigenvectors y, from the first, of the graph without its outlying rows.
     n_connected_components_ : int
@@ -109,9 +110,9 @@ class NormalizedCut(SpectralEstimator):
     sigmas_, sigma_scores_ : ndarray
         With "rbf" and ``sigma="auto"``, the widths tried, ascending, and their scores.
     representatives_ : ndarray or sparse array of shape (n_nodes, n_features)
-        The points that stand for the rows in the graph: above 1,000 rows with "rbf", and above
-        200,000 with "nearest_neighbors" unless they are dense, in memory and 32 features wide.
-        Also where some rows have weight 0.
+        The graph's nodes, where they are not simply the rows: with "rbf" above 1,000 rows; with
+        "nearest_neighbors" above 200,000, except for dense rows in memory with 32 features or
+        more; and if some rows have weight 0.
     n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
