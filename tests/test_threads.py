@@ -136,8 +136,12 @@ def test_a_call_does_not_wait_for_another_thread_s(two_threads):
         inside.wait()
         return finish.wait(60)
 
+    def occupy_the_pool():
+        with threadpool_limits(2, "openmp"):  # A new thread takes this limit from the environment.
+            return threads.map_tasks(occupy, range(2))
+
     with ThreadPoolExecutor(1) as other:
-        long_call = other.submit(threads.map_tasks, occupy, range(2))
+        long_call = other.submit(occupy_the_pool)
         inside.wait()
         assert threads.map_tasks(str, range(3)) == ["0", "1", "2"]
         with threads.single_threaded_blas() as allowed:
