@@ -15,7 +15,7 @@ import pytest
 from joblib import Parallel, delayed
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import make_blobs
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skclust import LloydKMeans
 from skclust._core import blas, public, threads, tuning
@@ -137,7 +137,8 @@ def test_a_call_does_not_wait_for_another_thread_s(two_threads):
         return finish.wait(60)
 
     def occupy_the_pool():
-        with threadpool_limits(2, "openmp"):  # A new thread takes this limit from the environment.
+        # A new thread takes its OpenMP limit from the environment.
+        with ThreadpoolController().select(user_api="openmp").limit(limits=2):
             return threads.map_tasks(occupy, range(2))
 
     with ThreadPoolExecutor(1) as other:

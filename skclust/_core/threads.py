@@ -153,6 +153,11 @@ def one_core() -> AbstractContextManager[int]:
     return _thread_budget(1, True)
 
 
+def without_workers() -> AbstractContextManager[int]:
+    """Run the pool's calls on the calling thread, and leave BLAS as it is."""
+    return _thread_budget(1, False)
+
+
 def _cut(n_items: int, count: int) -> list[tuple[int, int]]:
     count = min(count, n_items)
     return [(n_items * at // count, n_items * (at + 1) // count) for at in range(count)]

@@ -220,10 +220,16 @@ def assignment_nanoseconds(method: str, n_values: float, n_centers: int, bounded
     if method == "hamerly":
         cost = 3 + n_centers * (n_values + 5) / 100
     elif method == "yinyang":
-        cost = n_values / 4 + n_centers * (n_values + 30) / 200
+        reading = n_values / (16 if bounded else 4)  # A run rounds its rows only once.
+        cost = reading + n_centers * (n_values + 30) / 200
     else:
         cost = (n_centers + 16) * (0.3 + n_values / 20)
     return cost * _WORK_LEFT_BY_BOUNDS if bounded else cost
+
+
+def lloyd_repays_threads(n_rows: int, n_values: float, n_centers: int) -> bool:
+    """Say whether to share a fit. Short iterations lose more by moving rows between caches."""
+    return chunks(n_rows, assignment_nanoseconds("yinyang", n_values, n_centers, True) / 2, 1) > 1
 
 
 def rows_per_chunk(n_sums: int, nanoseconds_per_row: float) -> int:

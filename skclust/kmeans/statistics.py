@@ -83,7 +83,7 @@ class RunningStatistics:
         """Return the statistics for these labels. The next update overwrites them."""
         if not tuning.sum_moved_rows_only():
             self._forget()
-        cost = 0.2 + self._moving_fraction * (10 + values_per_row(self._block.X))
+        cost = 0.2 + self._moving_fraction * (10 + values_per_row(self._block.X) / 4)
         min_rows = tuning.rows_per_chunk(self._sums.rows.size, cost)
         sums, moments, n_moved = reduce_chunks(
             partial(self._move, labels), _Sums.add, len(labels), cost, min_rows, calls_blas=False

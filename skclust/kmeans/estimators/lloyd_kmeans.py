@@ -1,14 +1,18 @@
 """The LloydKMeans estimator."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from skclust._core import tuning
 from skclust._core.blocks import check_blocks, open_blocks
 from skclust._core.cluster_count import MAX_CLUSTERS
 from skclust._core.parameters import check_choice, check_flag, check_verbose
 from skclust._core.progress import progress
+from skclust._core.tables import values_per_row
+from skclust._core.threads import without_workers
 from skclust._core.validation import refuse_zero_weight
 from skclust.kmeans.assign import Assignment
 from skclust.kmeans.estimators.base import Init, Metric, Seed
@@ -245,14 +249,17 @@ class LloydKMeans(UnconstrainedKMeans):
 def _run(with_refinement: bool, plan: FitPlan) -> tuple[Start, Clustering]:
     blocks, settings = plan.blocks, plan.settings
     descend = partial(lloyd, blocks, settings=settings)
-    if not with_refinement:
-        start, best = best_run(plan.starts, descend)
-    elif blocks.n_features == 1 and not settings.spherical:
-        start, best = best_run([Start(optimal_centers(blocks, plan.n_clusters))], descend)
-    else:
-        start, best = best_run(
-            plan.starts, lambda at: refine(blocks, descend(at), settings, plan.rng)
-        )
+    n_values = values_per_row(blocks.whole.X) if blocks.whole else blocks.n_features
+    is_shared = tuning.lloyd_repays_threads(blocks.n_rows, n_values, plan.n_clusters)
+    with nullcontext() if is_shared else without_workers():
+        if not with_refinement:
+            start, best = best_run(plan.starts, descend)
+        elif blocks.n_features == 1 and not settings.spherical:
+            start, best = best_run([Start(optimal_centers(blocks, plan.n_clusters))], descend)
+        else:
+            start, best = best_run(
+                plan.starts, lambda at: refine(blocks, descend(at), settings, plan.rng)
+            )
     if plan.is_sampled:
         best = conclude(plan.problem.blocks, best.descent, spherical=settings.spherical)
     return start, best
