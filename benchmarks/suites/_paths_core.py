@@ -19,8 +19,8 @@ def cases() -> Iterator[Case]:
     predict = LloydKMeans.predict
     yield Case(
         "paths: core",
-        "column-major data copied by a kernel, in predict, on 5,000 x 256",
-        lambda: np.asfortranarray(datasets.blobs(5000, 256, 10, np.float32).X),
+        "column-major data copied by a kernel, in predict, on 4,096 x 256",
+        lambda: np.asfortranarray(datasets.blobs(4096, 256, 10, np.float32).X),
         Prepared(fit_a_few, predict),
         {"without": Prepared(fit_a_few, partial(forced, "transpose_squares", False, predict))},
     )

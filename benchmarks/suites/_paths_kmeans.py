@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.case import Case
 from benchmarks.suites._forcing import forced
-from benchmarks.suites._kmeans_data import INPUTS, Job, job
+from benchmarks.suites._kmeans_data import INPUTS, Job, blob_job, job
 from skclust import LloydKMeans, SoftKMeans
 from skclust._core.distances import squared_distances
 from skclust.kmeans.assign import nearest_centers
@@ -31,13 +31,14 @@ def label_one_row(job: Job) -> Any:
     return nearest_centers(job.X[:1], job.start)
 
 
+SMALL_TABLE = "blobs 1,000 x 10"
 # The path, its input, the call, and the switch and setting that turn it off.
 PATHS: list[tuple[str, str, Callable[[Job], Any], str, Any]] = [
     ("exact assignment", "MNIST, more centres", label_one_row, "screen_centers", True),
     ("Hamerly", "pixels", hard_fit, "narrow_assignment", "yinyang"),
     ("Yinyang", "MNIST, more centres", hard_fit, "screen_centers", False),
     ("sparse assignment", "TF-IDF", hard_fit, "screen_centers", False),
-    ("the whole loop in one kernel", "iris", hard_fit, "fuse_lloyd", False),
+    ("the whole loop in one kernel", SMALL_TABLE, hard_fit, "fuse_lloyd", False),
     ("bounds", "birch2", hard_fit, "keep_center_bounds", False),
     ("sums of moved rows", "MNIST", hard_fit, "sum_moved_rows_only", False),
     ("narrow soft step", "pixels", soft_fit, "narrow_soft_step", False),
@@ -46,6 +47,8 @@ PATHS: list[tuple[str, str, Callable[[Job], Any], str, Any]] = [
 
 
 def load(name: str) -> Job:
+    if name == SMALL_TABLE:
+        return blob_job(1000, 10, 10, np.float32)
     rows, k = INPUTS[name]
     return job(rows(np.float32), k)
 

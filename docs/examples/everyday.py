@@ -41,9 +41,10 @@ profile = cluster_profile(table.assign(species=penguins["species"]), segments)
 print(profile["mean"].T.round(2).to_string())
 
 _, axes = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained", num="everyday_k")
-plot.cluster_count(automatic, ax=axes[0])
+plot.cluster_count(automatic, ax=axes[0]).set(title="Four counts nearly tie", xlim=(0.9, 11))
 complete = table.dropna()
 plot.clusters(complete, segmenter.predict(complete), features=[0, 3], ax=axes[1])
+axes[1].set_title("The finest of them: six segments")
 
 print("\n# Size limits")
 limited = BalancedKMeans(6, min_cluster_size=45, random_state=0)
@@ -120,6 +121,8 @@ cutoff = np.quantile(familiar, 0.05)
 print(f"flagged: {np.mean(foreign < cutoff):.0%} of the texts about the operating system")
 _, axes = plt.subplots(1, 3, figsize=(12, 3.4), layout="constrained", num="everyday_topics")
 plot.cluster_count(survey, ax=axes[0])
+low, high = axes[0].get_ylim()
+axes[0].set_ylim(low, high + 0.35 * (high - low))  # Room for the legend.
 draw_stability(axes[1], topic_stability, "topic")
 draw_scores(axes[2], {"SciPy": familiar, "os": foreign}, cutoff)
 

@@ -80,6 +80,6 @@ for mean, ax in zip((1, 1.5, 3), axes):
     )
     ax.plot(line, expit(2 * mean * line), "k--", lw=1, label="true")
     ax.set(xlim=(-5, 5), xlabel="x", title=f"{2 * mean:g} standard deviations apart")
-axes[0].set_ylabel("P(right cluster)")
+axes[0].set_ylabel("P(cluster on the right)")
 axes[0].legend()
 plt.show()

@@ -18,8 +18,8 @@ VARYING = {
     "(?i)seconds|race|first call": r"-?\d+\.\d+",
     "moved along x": r"\de[-+]\d\d",  # Rounding errors.
     "(?i)topics": r"(?s)(?<=opics\n).*",  # The texts are SciPy's docstrings.
+    "Communities": r"\d+ characters: .*|modularity .*",  # BLAS' rounding decides near ties.
 }
-UNORDERED = {"# Communities"}  # An eigenvector's sign, and so the order of labels, depends on BLAS.
 
 
 def lasting_output(page):
@@ -29,8 +29,7 @@ def lasting_output(page):
         text = block[0]
         for title, varying in VARYING.items():
             text = re.sub(varying, "?", text) if re.search(title, block[1]) else text
-        found = [" ".join(line.split()) for line in text.splitlines()]
-        lines += sorted(found) if block[1] in UNORDERED else found
+        lines += [" ".join(line.split()) for line in text.splitlines()]
     return lines
 
 
