@@ -23,6 +23,7 @@ from PIL import Image
 DOCS = Path(__file__).resolve().parent
 EXAMPLES = DOCS / "examples"
 PAGES = {
+    "quickstart": EXAMPLES / "README.md",  # First, since it times a process's first fit.
     "six_pixels": EXAMPLES / "six_pixels.md",
     "softmax": EXAMPLES / "softmax.md",
     "two_moons": EXAMPLES / "two_moons.md",
@@ -31,7 +32,6 @@ PAGES = {
     "iris_kmeans": EXAMPLES / "iris_kmeans.md",
     "iris_linkage": EXAMPLES / "iris_linkage.md",
     "everyday": EXAMPLES / "everyday.md",
-    "quickstart": EXAMPLES / "README.md",
     "wine_maps": DOCS / "metrics-and-plots.md",
     "sorted_stream": DOCS / "large-data.md",
     "cluster_count": DOCS / "cluster-count.md",

@@ -70,7 +70,9 @@ for sigma in spread * np.logspace(-4, 2, 7):
 _, axes = plt.subplots(1, 3, figsize=(11, 2.9), layout="constrained", num="two_moons_graphs")
 for sigma, ax in zip(spread * np.array([0.03, 0.12, 2]), axes):
     pairs = np.argwhere(np.triu(weights(few, sigma) > 0.01))
-    width = np.clip(300 / max(len(pairs), 1), 0.2, 2.5)  # Few edges are short ones, and hard to see.
+    width = np.clip(
+        300 / max(len(pairs), 1), 0.2, 2.5
+    )  # Few edges are short ones, and hard to see.
     ax.add_collection(LineCollection(few[pairs], color=plot.COLORS[1], lw=width, zorder=0))
     ax.scatter(*few.T, s=4, color="black")
     ax.set(title=f"sigma = {sigma:.2g}: {len(pairs):,} edges", xlabel="feature 0")

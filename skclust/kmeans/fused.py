@@ -65,8 +65,9 @@ class FusedRun:
 
     def statistics(self) -> Statistics:
         """Return the sums of the last iteration."""
-        weights, squares = self._moments[:, 0].copy(), sum(self._moments[:, 1].tolist())
-        return Statistics(self._origin, self._sums, weights, squares)
+        # Unlike ``sum``, ``cumsum`` adds in plain order, as the general loop does.
+        weights, squares = self._moments[:, 0].copy(), self._moments[:, 1].cumsum()[-1]
+        return Statistics(self._origin, self._sums, weights, float(squares))
 
     def labels(self, centers: np.ndarray) -> np.ndarray:
         """Return each row's nearest among the final centres."""

@@ -21,8 +21,10 @@ def test_boolean_metrics_read_any_value_but_zero_as_true(metric, layout):
     rng = np.random.default_rng(0)
     X = rng.normal(0, 3, (80, 30)) * (rng.random((80, 30)) < 0.4)
     ours = SingleLinkage(5, metric=metric).fit(layout(X))
-    theirs = AgglomerativeClustering(metric=metric, linkage="single", compute_distances=True)
-    assert_allclose(ours.distances_, theirs.fit(X).distances_)
+    # scikit-learn 1.10 has no "matching", which is the Hamming distance between truth values.
+    name, rows = ("hamming", X != 0) if metric == "matching" else (metric, X)
+    theirs = AgglomerativeClustering(metric=name, linkage="single", compute_distances=True)
+    assert_allclose(ours.distances_, theirs.fit(rows).distances_)
     assert_array_equal(ours.predict(layout(-2 * X)), ours.labels_)
 
 
