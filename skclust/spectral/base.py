@@ -192,11 +192,15 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     def __getstate__(self) -> dict[str, Any]:
         # The index only speeds predictions up, and its layout may change between releases.
-        return {key: value for key, value in super().__getstate__().items() if key != "_index"}
+        state = {key: value for key, value in super().__getstate__().items() if key != "_index"}
+        if "_node_labels" in state:  # A byte or two holds each.
+            state["_node_labels"] = self._node_labels.astype(np.min_scalar_type(self.n_clusters_))
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_nodes" in state:
+            self._node_labels = self._node_labels.astype(np.intp)
             self._index_nodes()
 
     def _index_nodes(self) -> None:
