@@ -69,6 +69,9 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     sigmas_: np.ndarray
     sigma_scores_: np.ndarray
 
+    _nodes: Any  # The nodes' points. A network's have none.
+    _node_labels: np.ndarray
+
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return ``labels_``. The arguments are those of :meth:`fit`."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
