@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skclust._core.compilation import kernel
+from skclust._core.compilation import kernel, subkernel
 from skclust._core.distances import squared_distances
 from skclust._core.rows import squared_distance
 
@@ -31,6 +31,17 @@ class Merge(NamedTuple):
 def ward_cost(a: np.ndarray, b: np.ndarray, squared_gaps: np.ndarray) -> np.ndarray:
     """Return the inertia added by joining clusters of weights ``a`` and ``b``."""
     return a / (a + b + 1e-300) * b * squared_gaps
+
+
+inlined_ward_cost = subkernel(ward_cost)  # The same, for one pair in a kernel.
+
+
+@subkernel
+def move_toward(means: np.ndarray, at: int, others: np.ndarray, other: int, share: float) -> None:
+    """Move ``means[at]`` a share of the way to ``others[other]``."""
+    own, target = means[at], others[other]
+    for feature in range(len(own)):
+        own[feature] += share * (target[feature] - own[feature])
 
 
 def cheapest_merges(means: np.ndarray, weights: np.ndarray, used: set[int]) -> Iterator[Merge]:
@@ -84,17 +95,15 @@ def _merge(
             costs[a] = _LAST
             for other in range(a + 1, len(costs)):
                 if costs[other] < np.inf:
-                    joint = weights[a] / (weights[a] + weights[other] + 1e-300) * weights[other]
-                    cost = joint * squared_distance(means, a, means, other)
+                    gap = squared_distance(means, a, means, other)
+                    cost = inlined_ward_cost(weights[a], weights[other], gap)
                     if cost < costs[a] * (1 - _TIE):
                         costs[a], partners[a] = cost, other
             continue
         if weights[a] < weights[b] * (1 - _TIE):
             names[a] = names[b]
         weights[a] += weights[b]
-        fraction = weights[b] / (weights[a] + 1e-300)
-        for feature in range(means.shape[1]):
-            means[a, feature] += fraction * (means[b, feature] - means[a, feature])
+        move_toward(means, a, means, b, weights[b] / (weights[a] + 1e-300))
         count, costs[b] = count - 1, np.inf
         for other in range(b):
             if partners[other] == a or partners[other] == b:

@@ -16,12 +16,13 @@ from skclust._core.vectors import round_up
 from skclust.kmeans.count.valley import (
     BINS,
     BLOCK,
-    Rows,
+    RowDistances,
     Rules,
     cluster_score,
     deepest_valley,
     project,
 )
+from skclust.kmeans.ward import inlined_ward_cost
 
 N_BORDERS = 3  # With fewer, the halves of one cloud pass for clusters where a flag parts them too.
 
@@ -75,7 +76,9 @@ def merge_pieces(
     return Merges(labels, pairs, scores - rules.price * np.log(1 + np.arange(n_pieces)))
 
 
-def _arrange(seen: Observations, centers: np.ndarray, labels: np.ndarray, unit: float) -> Rows:
+def _arrange(
+    seen: Observations, centers: np.ndarray, labels: np.ndarray, unit: float
+) -> RowDistances:
     """Put each piece's rows together, and fill the last block with rows that have no mass."""
     order = np.resize(np.argsort(labels, kind="stable"), round_up(len(labels), BLOCK))
     points, masses = seen.points[order], seen.masses[order]
@@ -88,12 +91,12 @@ def _arrange(seen: Observations, centers: np.ndarray, labels: np.ndarray, unit: 
     np.multiply(table, 1 / unit, out=distances, casting="same_kind")
     labels = labels[order].astype(np.intp)
     own = distances[labels, np.arange(len(order))]
-    return Rows(distances, own, labels, masses, masses / seen.counts[order])
+    return RowDistances(distances, own, labels, masses, masses / seen.counts[order])
 
 
 @kernel
 def _merge_all(
-    rows: Rows,
+    rows: RowDistances,
     clusters: _Clusters,
     rules: Rules,
     profile: np.ndarray,
@@ -134,7 +137,7 @@ def _merge_all(
 
 @subkernel
 def _test(
-    rows: Rows, clusters: _Clusters, a: int, b: int, rules: Rules, profile: np.ndarray
+    rows: RowDistances, clusters: _Clusters, a: int, b: int, rules: Rules, profile: np.ndarray
 ) -> float:
     gap, sizes, inertias = clusters.gaps[a, b], clusters.sizes, clusters.inertias
     if min(clusters.counts[a], clusters.counts[b]) < LEAST_ROWS or gap <= 0:
@@ -146,12 +149,11 @@ def _test(
 
 @subkernel
 def _ward_cost(clusters: _Clusters, a: int, b: int) -> float:
-    sizes = clusters.sizes
-    return sizes[a] / (sizes[a] + sizes[b]) * sizes[b] * clusters.gaps[a, b]
+    return inlined_ward_cost(clusters.sizes[a], clusters.sizes[b], clusters.gaps[a, b])
 
 
 @subkernel
-def _join(rows: Rows, clusters: _Clusters, a: int, b: int) -> None:
+def _join(rows: RowDistances, clusters: _Clusters, a: int, b: int) -> None:
     """Move cluster ``b`` into ``a``."""
     sizes, gaps = clusters.sizes, clusters.gaps
     share = sizes[b] / (sizes[a] + sizes[b])

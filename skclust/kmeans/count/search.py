@@ -10,11 +10,11 @@ from skclust._core.cluster_count import MOST_COUNTED, check_counted, curve_up_to
 from skclust._core.distances import squared_distances
 from skclust._core.observations import LEAST_ROWS, Observations, observe
 from skclust._core.progress import Tick
-from skclust._core.tables import dense_rows, largest_first
+from skclust._core.tables import largest_first
 from skclust.kmeans.count.merging import Merges, merge_pieces
 from skclust.kmeans.count.valley import Rules
 from skclust.kmeans.lloyd import Settings, lloyd
-from skclust.kmeans.seeding.coreset import Sample
+from skclust.kmeans.seeding.coreset import Sample, centers_at
 from skclust.kmeans.seeding.greedy import greedy_seeds
 from skclust.kmeans.seeding.starts import draw_coreset
 from skclust.kmeans.statistics import origin_of, sum_clusters
@@ -29,7 +29,7 @@ _ITERATIONS = 3  # The pieces need not converge.
 _POLISHED = 1.25  # Times the best count, from which the second round of merges starts.
 
 
-class Count(NamedTuple):
+class CountedCenters(NamedTuple):
     """The counts that were scored, ascending, and float64 centres for the first best."""
 
     counts: np.ndarray
@@ -37,7 +37,9 @@ class Count(NamedTuple):
     centers: np.ndarray
 
 
-def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, tick: Tick) -> Count:
+def choose_count(
+    blocks: Blocks, max_clusters: int, rng: np.random.Generator, tick: Tick
+) -> CountedCenters:
     """Score the counts up to a limit. If a higher one is best, the limit takes its score."""
     most = min(max_clusters, MOST_COUNTED)
     n_pieces = max(math.ceil(_SPARE_PIECES * most), _LEAST_PIECES)
@@ -46,13 +48,13 @@ def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, ti
     seen = observe(sample.X, sample.weights / sample.weights.max())
     if seen.are_clusters:
         counts = np.arange(len(seen.masses)) + 1
-        heaviest = dense_rows(seen.points, largest_first(seen.masses, max_clusters))
-        return Count(*curve_up_to(max_clusters, counts, counts), heaviest.astype(np.float64))
+        heaviest = centers_at(seen.points, largest_first(seen.masses, max_clusters))
+        return CountedCenters(*curve_up_to(max_clusters, counts, counts), heaviest)
 
     n_pieces = max(min(n_pieces, int(seen.counts.sum()) // _ROWS_PER_PIECE), 1)
     everything = Sample(seen.points, np.arange(len(seen.masses)), seen.masses, seen.masses)
-    seeds = dense_rows(seen.points, greedy_seeds(everything, n_pieces, rng).rows)
-    centers, pieces = _settle(seen, seeds.astype(np.float64), tick)
+    seeds = centers_at(seen.points, greedy_seeds(everything, n_pieces, rng).rows)
+    centers, pieces = _settle(seen, seeds, tick)
     # An outlier would drag off any centre that it joined. Beside other clusters it keeps its own.
     is_outlier = _are_outliers(seen, centers, pieces)
     outliers, centers = centers[is_outlier], centers[~is_outlier]
@@ -65,7 +67,9 @@ def choose_count(blocks: Blocks, max_clusters: int, rng: np.random.Generator, ti
     counts, scores = curve_up_to(max_clusters, counts, merges.scores)
     unspread = Block(sample.X[seen.rows], seen.masses)
     centers = _means(unspread, merges.labels(min(merges.best, max_clusters)))
-    return Count(counts, scores, np.concatenate([centers, outliers])[: counts[scores.argmax()]])
+    return CountedCenters(
+        counts, scores, np.concatenate([centers, outliers])[: counts[scores.argmax()]]
+    )
 
 
 def _settle(seen: Observations, start: np.ndarray, tick: Tick) -> tuple[np.ndarray, np.ndarray]:

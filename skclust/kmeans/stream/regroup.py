@@ -11,7 +11,8 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.rows import squared_distance
-from skclust.kmeans.stream.summary import FREE, Summary, move_toward, ward_cost
+from skclust.kmeans.stream.summary import FREE, Summary
+from skclust.kmeans.ward import inlined_ward_cost, move_toward
 
 _MAX_SWEEPS = 10
 _SPLIT_STEPS = 2
@@ -75,7 +76,7 @@ def _average_all(
         if owner != FREE:
             if sizes[owner]:
                 gap = squared_distance(means, place, centers, owner)
-                cost += ward_cost(sizes[owner], weights[place], gap)
+                cost += inlined_ward_cost(sizes[owner], weights[place], gap)
             sizes[owner] = _include(means, place, weights[place], centers, owner, sizes[owner])
     return cost
 
@@ -153,7 +154,7 @@ def _measure_gaps(state: _Grouping, cluster: int) -> None:
         state.gaps[other] = np.inf
         if size and other != cluster:
             gap = squared_distance(state.centers, cluster, state.centers, other)
-            cost, state.gaps[other] = ward_cost(sizes[cluster], size, gap), np.sqrt(gap)
+            cost, state.gaps[other] = inlined_ward_cost(sizes[cluster], size, gap), np.sqrt(gap)
             if cost < costs[cluster]:
                 costs[cluster], partners[cluster] = cost, other
             if cost < costs[other] or partners[other] == cluster:
@@ -176,7 +177,7 @@ def _move_out(state: _Grouping, cluster: int) -> float:
             nearest = max(gap - radius, 0)  # By the triangle inequality.
             if sizes[other] * weight * nearest * nearest < least * (sizes[other] + weight):
                 distance = squared_distance(means, place, centers, other)
-                cost = ward_cost(sizes[other], weight, distance)
+                cost = inlined_ward_cost(sizes[other], weight, distance)
                 if cost < least:
                     least, target = cost, other
         if target != FREE:
@@ -254,7 +255,7 @@ def _split(state: _Grouping, cluster: int) -> tuple[float, int]:
             if to_one < squared_distance(means, place, centers, other):
                 members[at], members[cut] = members[cut], place
                 cut += 1
-    return ward_cost(*sizes, squared_distance(centers, one, centers, other)), cut
+    return inlined_ward_cost(*sizes, squared_distance(centers, one, centers, other)), cut
 
 
 @subkernel

@@ -21,6 +21,7 @@ from skclust._core.rows import (
     squared_distance,
 )
 from skclust.kmeans.assign import nearest_centers
+from skclust.kmeans.ward import inlined_ward_cost, move_toward
 
 FREE = -1  # The owner of a place that holds no micro-cluster.
 # Places for micro-clusters. Narrow ones are cheap, so a cluster has a few more of those.
@@ -96,20 +97,6 @@ def absorb(summary: Summary, batch: Block, labels: np.ndarray) -> tuple[Summary,
     return Summary(means, weights, owners, total, scatter, debt), older
 
 
-@subkernel
-def ward_cost(a: float, b: float, squared_gap: float) -> float:
-    """Return the inertia added by joining groups of weights ``a`` and ``b``, both above zero."""
-    return a / (a + b) * b * squared_gap
-
-
-@subkernel
-def move_toward(means: np.ndarray, at: int, others: np.ndarray, other: int, share: float) -> None:
-    """Move ``means[at]`` a share of the way to ``others[other]``."""
-    own, target = means[at], others[other]
-    for feature in range(len(own)):
-        own[feature] += share * (target[feature] - own[feature])
-
-
 @kernel
 def _link(owners: np.ndarray, heads: np.ndarray, links: np.ndarray) -> None:
     """Chain each cluster's micro-clusters: ``heads`` has its first, and ``links`` the next."""
@@ -142,7 +129,7 @@ def _place_rows(
         least, nearest, nearest_gap, place = np.inf, FREE, 0.0, heads[labels[at]]
         while place != FREE:
             gap = distance_by_norm(X, first + at, means, norms, np.uintp(place))
-            cost = ward_cost(weights[np.uintp(place)], share, gap)
+            cost = inlined_ward_cost(weights[np.uintp(place)], share, gap)
             is_less = cost < least
             nearest, nearest_gap = place if is_less else nearest, gap if is_less else nearest_gap
             least, place = min(least, cost), links[np.uintp(place)]
@@ -188,7 +175,7 @@ def _open_places(
         for at, share in enumerate(shares):
             if (labels[at] == labels[seed]) | (costs[at] > misfit * share):
                 gap = distance_by_norm(X, first + at, means, norms, free)
-                cost = ward_cost(weight, share, gap)
+                cost = inlined_ward_cost(weight, share, gap)
                 if cost < costs[at]:
                     scatter -= costs[at] - cost if at < seed else 0
                     places[at], gaps[at], costs[at] = free, gap, cost
@@ -257,7 +244,7 @@ def _merge(
             a, least = place if cost < least else a, min(least, cost)
         b = partners[a]
         gap = squared_distance(means, a, means, b)
-        cost = ward_cost(weights[a], weights[b], gap)
+        cost = inlined_ward_cost(weights[a], weights[b], gap)
         if weights[b] == 0 or cost > least * (1 + 1e-9):
             _find_partner(means, weights, links, a, costs, partners)
             continue
@@ -283,7 +270,7 @@ def _find_partner(
     while other != FREE:
         if weights[other]:
             gap = squared_distance(means, place, means, other)
-            cost = ward_cost(weights[place], weights[other], gap)
+            cost = inlined_ward_cost(weights[place], weights[other], gap)
             if cost < costs[place]:
                 costs[place], partners[place] = cost, other
         other = links[other]
