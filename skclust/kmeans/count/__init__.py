@@ -4,6 +4,6 @@
 ``valley`` tests the borders between them on the way. The score is our own.
 """
 
-from skclust.kmeans.count.search import Count, choose_count
+from skclust.kmeans.count.search import CountedCenters, choose_count
 
-__all__ = ["Count", "choose_count"]
+__all__ = ["CountedCenters", "choose_count"]

@@ -39,7 +39,7 @@ class Rules(NamedTuple):
     one_cluster: float = 1.1  # The score that two or more clusters have to beat.
 
 
-class Rows(NamedTuple):
+class RowDistances(NamedTuple):
     """The rows as the test needs them. All distances and gaps are squared."""
 
     distances: np.ndarray  # from each centre to each row
@@ -51,7 +51,7 @@ class Rows(NamedTuple):
 
 @subkernel
 def project(
-    rows: Rows,
+    rows: RowDistances,
     a: int,
     b: int,
     gap: float,

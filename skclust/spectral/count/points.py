@@ -27,10 +27,10 @@ from skclust._graph.knn_graph import (
 from skclust._graph.separation import CLUSTER_MASS
 from skclust.spectral.count.curve import Count, Rating, best_count, known_count, rate_by_coverage
 from skclust.spectral.count.reference import reference_cloud
-from skclust.spectral.count.sample import Sample, draw_sample
+from skclust.spectral.count.sample import GroupedPoints, draw_sample
 from skclust.spectral.count.tree import (
     LEAST_NODES,
-    Tree,
+    MergeTree,
     coverage_gaps,
     expected_coverage,
     merge_tree,
@@ -49,7 +49,7 @@ FREE_CUT = 0.003  # Normalized cuts below this are all about as good as none.
 class _Comparison(NamedTuple):
     """The points' tree beside the reference cloud's."""
 
-    tree: Tree
+    tree: MergeTree
     expected: np.ndarray  # the reference's coverage at each level
     evidence: float  # for any clusters; one cloud seldom has more than 1
 
@@ -105,7 +105,7 @@ def _varying_columns(points: Points) -> Points:
 
 
 def _compare(
-    sample: Sample, originals: Points, depth: int, rng: Generator, tick: Tick
+    sample: GroupedPoints, originals: Points, depth: int, rng: Generator, tick: Tick
 ) -> _Comparison:
     """Measure how much more cheaply the points are cut than a reference cloud."""
     weights, is_low = sample.weights, sample.is_low_dimensional
@@ -144,14 +144,16 @@ def _rank_graph(lists: Neighbors, weights: np.ndarray, groups: np.ndarray, is_lo
     return as_graph(directed + directed.T)
 
 
-def _density_graph(sample: Sample) -> Graph:
+def _density_graph(sample: GroupedPoints) -> Graph:
     """Return the same edges, weakened where they cross a valley of the density."""
     plain = _rank_graph(sample.lists, sample.weights, sample.groups, is_low=True)
     lists = first_neighbors(sample.lists, int(np.sqrt(plain.n_nodes)))
     return as_graph(plain.to_sparse() * neighbor_graph(lists).power(SOFTENING))
 
 
-def _rate_by_reference(tree: Tree, expected: np.ndarray, evidence: float, n_groups: int) -> Rating:
+def _rate_by_reference(
+    tree: MergeTree, expected: np.ndarray, evidence: float, n_groups: int
+) -> Rating:
     """In many dimensions all borders cut many edges. Good ones cut fewer than the cloud's."""
     clearest, resolution = coverage_gaps(tree, expected).argmax(), RESOLUTION
     cut, expected_cut = 1 - tree.coverage[clearest], 1 - expected[clearest]
@@ -163,7 +165,7 @@ def _rate_by_reference(tree: Tree, expected: np.ndarray, evidence: float, n_grou
     return Rating(scores, [*_levels_from(rises, 1), *others])
 
 
-def _rate_by_rises(tree: Tree, n_groups: int) -> Rating:
+def _rate_by_rises(tree: MergeTree, n_groups: int) -> Rating:
     """In few dimensions every level covers nearly all the edges, so the cuts' costs decide."""
     scores = _cost_rises(tree, n_groups) - 2 * (1 - tree.coverage)
     return Rating(scores, _levels_from(scores, scores[1:].max() / 2))
@@ -175,7 +177,7 @@ def _levels_from(values: np.ndarray, least: float) -> list[int]:
     return ranked[values[ranked] >= least].tolist()
 
 
-def _cost_rises(tree: Tree, n_groups: int) -> np.ndarray:
+def _cost_rises(tree: MergeTree, n_groups: int) -> np.ndarray:
     """Return the log of how many times more each level's next cut costs than its last one."""
     # A cut counts as no dearer than a later one, which the tree could as well have made first.
     costs = np.minimum.accumulate(tree.costs[::-1])[::-1].clip(0)

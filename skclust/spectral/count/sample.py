@@ -20,7 +20,7 @@ from skclust.spectral.count.tree import LEAST_NODES
 WIDE_STEP = 6
 
 
-class Sample(NamedTuple):
+class GroupedPoints(NamedTuple):
     """Points of the groups that are large enough to search for clusters inside them."""
 
     points: Points
@@ -40,7 +40,7 @@ def are_clusters(sizes: np.ndarray, min_size: float) -> np.ndarray:
     return (sizes > 0) & (sizes >= max(min(CLUSTER_MASS, SMALL * sizes.max()), min_size))
 
 
-def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -> Sample:
+def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -> GroupedPoints:
     """Sample the points, and find the separate groups, even those that the sample misses."""
     n_points, most = len(seen.masses), approximation.MAX_SMALL_NODES
     drawn = searched = owners = np.arange(n_points)
@@ -65,7 +65,7 @@ def draw_sample(seen: Observations, min_size: float, rng: np.random.Generator) -
     weights, rate = seen.masses[kept] / counts, len(drawn) / n_points
     masses, copies = weights * np.maximum(counts, 1 / rate), np.ceil(counts * rate).astype(np.intp)
     n_other = np.sum(is_cluster & ~is_large)
-    return Sample(
+    return GroupedPoints(
         points,
         seen.rows[kept],
         lists,

@@ -22,7 +22,7 @@ SPARE_LEVELS = 30  # Past max_clusters, to see whether that limit hides a better
 CLUSTERS_PER_MERGE = 5  # Nodes move after each round, which has one merge for so many clusters.
 
 
-class Tree(NamedTuple):
+class MergeTree(NamedTuple):
     """Row ``k - 1`` of each table describes the partition into k clusters, and is 0 past them."""
 
     volumes: np.ndarray  # as fractions of the whole graph's
@@ -49,10 +49,10 @@ def tree_depth(n_nodes: int, max_clusters: int) -> int:
     return min(max_clusters + SPARE_LEVELS, n_nodes // LEAST_NODES)
 
 
-def merge_tree(graph: Graph, masses: np.ndarray, depth: int, tick: Tick) -> Tree:
+def merge_tree(graph: Graph, masses: np.ndarray, depth: int, tick: Tick) -> MergeTree:
     """Partition the graph into `depth` clusters, and merge those down to one."""
     table = np.zeros((depth, depth))
-    tree = Tree(table, table.copy(), table.copy(), np.zeros(depth))
+    tree = MergeTree(table, table.copy(), table.copy(), np.zeros(depth))
     labels, count = _pieces(graph, depth), depth
     while count > 1:
         n_merges = _merges_in_round(count)
@@ -71,14 +71,14 @@ def merge_tree(graph: Graph, masses: np.ndarray, depth: int, tick: Tick) -> Tree
     return tree
 
 
-def expected_coverage(tree: Tree, reference: Graph, tick: Tick) -> np.ndarray:
+def expected_coverage(tree: MergeTree, reference: Graph, tick: Tick) -> np.ndarray:
     """Return the coverage that a graph without clusters reaches at each level's entropy."""
     other = merge_tree(reference, reference.masses, min(len(tree.costs), reference.n_nodes), tick)
     order = np.argsort(other.entropy)
     return np.interp(tree.entropy, other.entropy[order], other.coverage[order])
 
 
-def coverage_gaps(tree: Tree, expected: np.ndarray) -> np.ndarray:
+def coverage_gaps(tree: MergeTree, expected: np.ndarray) -> np.ndarray:
     """Return each level's lead in coverage, on the scale where chance is alike at all levels."""
     return np.arcsin(np.sqrt(tree.coverage)) - np.arcsin(np.sqrt(expected.clip(0, 1)))
 
