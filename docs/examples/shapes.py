@@ -49,5 +49,5 @@ for (shape, (X, y)), axes in zip(shapes.items(), grid):
     axes[0].set_ylabel(shape, size="large")
     print(f"{shape:15}", *(f"{accuracy[shape, name]:14.0%}" for name in names))
 for name, ax in zip(names, grid[0]):
-    ax.set_title(f'{name}\nmin_cluster_size="auto"' if name == "SingleLinkage" else name)
+    ax.set_title(f'{name}\nmin_cluster_size="auto"' if name == "SingleLinkage" else name, size=10)
 plt.show()
