@@ -1,11 +1,13 @@
 """Picking and joining the rows of a table, dense or sparse."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 
 _SPREAD_ROWS = 15
@@ -39,6 +41,20 @@ def stack_rows(parts: Sequence[Points]) -> Points:
     if any(map(sparse.issparse, parts)):
         return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
     return np.concatenate(parts)
+
+
+def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Join flat arrays of one dtype, in the pool. A lone array is not copied."""
+    if len(parts) == 1:
+        return parts[0]
+    bounds = [0, *accumulate(map(len, parts))]
+    out = np.empty(bounds[-1], parts[0].dtype)
+
+    def copy(start: int, stop: int) -> None:
+        np.concatenate(parts[start:stop], out=out[bounds[start] : bounds[stop]])
+
+    map_chunks(copy, len(parts), out.nbytes / (8 * len(parts)), calls_blas=False)
+    return out
 
 
 def drop_unused_columns(X: Points) -> tuple[Points, np.ndarray]:

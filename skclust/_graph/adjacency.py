@@ -7,13 +7,16 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from skclust._core.compilation import kernel
+from skclust._core import vectors as simd
+from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import check_memory
+from skclust._core.tables import concatenate
 from skclust._core.threads import map_chunks
 from skclust._core.validation import for_kernels
 
 # Smaller weights have underflowed: they count as no edge, since their reciprocals overflow.
 LEAST_WEIGHT = 1e-290
+_NODES_AHEAD = 8  # A search loads a node's edges this many steps before their use.
 
 
 class Graph(NamedTuple):
@@ -68,14 +71,24 @@ def stored_entries(W: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def as_graph(W: Any) -> Graph:
-    """Return dense or sparse W as a graph whose masses are its degrees, self-loops included."""
+    """Return dense or sparse W as a graph whose masses are its degrees, self-loops included.
+
+    The graph shares the memory of a sparse W that stores nothing but its edges.
+    """
     if isinstance(W, Graph):
         return W
     check_memory(32 * W.size, "Listing the graph's edges", "Use a sparser graph.")
     offsets, columns, entries = stored_entries(W)
-    graph = _empty_graph(np.empty(W.shape[0]), len(entries))
-    _list_edges(offsets, columns, entries, graph)
-    return _trimmed(graph)
+    stored = Graph(offsets, columns, entries, *np.empty((2, W.shape[0])))
+    sizes = np.zeros(stored.n_nodes + 1, np.uint64)
+    stored.map_nodes(_sum_entries, sizes[1:])
+    starts = np.cumsum(sizes)
+    if starts[-1] == len(columns) == len(entries):
+        return stored
+    edges = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+    graph = Graph(starts, *edges, stored.links, stored.masses)
+    stored.map_nodes(_copy_edges, graph)
+    return graph
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
@@ -121,7 +134,7 @@ def contract(graph: Graph, groups: np.ndarray, n_groups: int) -> Graph:
     if len(parts) == 1:
         return parts[0]
     sizes = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part.starts) for part in parts)])
-    return Graph(np.cumsum(sizes), *map(np.concatenate, list(zip(*parts))[1:]))
+    return Graph(np.cumsum(sizes), *map(concatenate, list(zip(*parts))[1:]))
 
 
 def breadth_first(graph: Graph) -> Traversal:
@@ -171,25 +184,37 @@ def _trimmed(graph: Graph) -> Graph:
     return graph._replace(neighbors=graph.neighbors[:n_edges], weights=graph.weights[:n_edges])
 
 
+@subkernel
+def _entry_at(stored: Graph, node: int, entry: int) -> tuple[Any, float]:
+    """Return an entry's column, and its weight if it counts. With no columns, rows are dense."""
+    offsets, columns, entries, _, _ = stored
+    column = columns[entry] if len(columns) else entry - offsets[node]
+    return column, entries[entry] if entries[entry] >= LEAST_WEIGHT else 0.0
+
+
 @kernel
-def _list_edges(
-    offsets: np.ndarray, columns: np.ndarray, entries: np.ndarray, graph: Graph
-) -> None:
-    """Copy the off-diagonal entries that count. With no `columns`, the rows are dense."""
-    starts, neighbors, weights, links, masses = graph
-    end = 0
-    for node in range(len(links)):
-        link = loop = 0.0
-        for entry in range(offsets[node], offsets[node + 1]):
-            neighbor = columns[entry] if len(columns) else entry - offsets[node]
-            weight = entries[entry] if entries[entry] >= LEAST_WEIGHT else 0.0
+def _sum_entries(stored: Graph, sizes: np.ndarray, start: int, stop: int) -> None:
+    """Fill in the links and masses of a stored matrix, and count each node's edges."""
+    for node in range(start, stop):
+        link, loop, size = 0.0, 0.0, 0
+        for entry in range(stored.starts[node], stored.starts[node + 1]):
+            neighbor, weight = _entry_at(stored, node, entry)
             if neighbor == node:
                 loop += weight
-                continue
-            neighbors[end], weights[end] = neighbor, weight
-            link += weight
-            end += weight > 0
-        starts[node + 1], links[node], masses[node] = end, link, link + loop
+            else:
+                link, size = link + weight, size + (weight > 0)
+        sizes[node], stored.links[node], stored.masses[node] = size, link, link + loop
+
+
+@kernel
+def _copy_edges(stored: Graph, graph: Graph, start: int, stop: int) -> None:
+    for node in range(start, stop):
+        edge, entry = graph.starts[node], stored.starts[node]
+        while edge < graph.starts[node + 1]:
+            neighbor, weight = _entry_at(stored, node, entry)
+            graph.neighbors[edge], graph.weights[edge] = neighbor, weight
+            edge += np.uint64((weight > 0) & (neighbor != node))  # Or else it is written over.
+            entry += np.uint64(1)
 
 
 @kernel
@@ -254,6 +279,9 @@ def _search(graph: Graph, order: np.ndarray, components: np.ndarray) -> None:
         while head < tail < len(components):
             node = order[head]
             head += 1
+            upcoming = starts[order[min(head + _NODES_AHEAD, tail - 1)]]
+            simd.prefetch(neighbors, upcoming)
+            simd.prefetch(neighbors, upcoming + np.uint64(16))
             for edge in range(starts[node], starts[node + 1]):
                 if components[neighbors[edge]] < 0:
                     order[tail], components[neighbors[edge]] = neighbors[edge], component

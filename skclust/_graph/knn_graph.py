@@ -14,6 +14,7 @@ from skclust._core.compilation import kernel
 from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
+from skclust._graph.directions import undirected_graph
 from skclust._graph.gaps import parts_between_gaps
 
 # Finds a number of neighbours for each row among the others, and so sets the metric.
@@ -77,10 +78,11 @@ def neighbor_graph(
         factors = _density_factors(lists, scales, radii)
     else:
         factors = _rank_factors(lists, scales, radii, n_clusters)
-    parts, weights = parts_between_gaps(lists, DEFAULT_NEIGHBORS), np.ones(lists.indices.shape)
+    parts, weights = parts_between_gaps(lists, DEFAULT_NEIGHBORS), np.empty(lists.indices.shape)
 
     def weigh(start: int, stop: int) -> None:
         rows = slice(start, stop)
+        weights[rows] = 1
         for factor in [*factors(rows), parts[rows, None] == parts[lists.indices[rows]]]:
             weights[rows] *= np.maximum(factor, LEAST_FACTOR)
 
@@ -142,24 +144,13 @@ def symmetric_graph(
     So a node's degree grows with its mass, and only the masses' ratios change a cut.
     """
     if masses is None or (masses == 1).all():
-        directed = directed_graph(weights / 2, indices)
-        return directed + directed.T
+        return undirected_graph(weights, indices)
     totals = weights.sum(axis=1)
     totals = np.maximum(totals, totals[stand_ins(indices, masses)])
     to_others, to_copies = weights * masses[indices], totals * (masses - masses.min())
     scales = masses * (totals / (to_others.sum(axis=1) + to_copies))
-    directed = directed_graph(to_others * scales[:, None] / 2, indices)
-    return directed + directed.T + sparse.diags_array(to_copies * scales, format="csr")
-
-
-def directed_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
-    """Return the graph with an edge to each row from each of its listed neighbours."""
-    n_rows, n_neighbors = indices.shape
-    index_type = sparse.get_index_dtype(maxval=2 * indices.size)
-    starts = np.arange(n_rows + 1, dtype=index_type) * n_neighbors
-    # Through the transpose, which orders every row's columns in linear time.
-    columns = (weights.ravel(), indices.astype(index_type).ravel(), starts)
-    return sparse.csc_array(columns, (n_rows, n_rows)).tocsr()
+    between_nodes = undirected_graph(to_others * scales[:, None], indices)
+    return between_nodes + sparse.diags_array(to_copies * scales, format="csr")
 
 
 def spread_over_copies(W: sparse.csr_array, inverse: np.ndarray) -> sparse.csr_array:
@@ -181,7 +172,14 @@ def _scales_and_radii(lists: Neighbors) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's distance to its middle neighbour, and its mean distance to all."""
     tiny = np.sqrt(np.finfo(np.float64).tiny)  # Distinct rows can be at distance 0 by underflow.
     middles = lists.distances[:, (lists.distances.shape[1] - 1) // 2]
-    return np.maximum(middles, tiny), np.maximum(lists.distances.mean(axis=1), tiny)
+    radii = _row_means(lambda rows: lists.distances[rows], *lists.distances.shape)
+    return np.maximum(middles, tiny), np.maximum(radii, tiny)
+
+
+def _row_means(table: Callable[[slice], np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
+    """Return the mean of each row of a table that is made a run of rows at a time, in the pool."""
+    parts = map_chunks(lambda *run: table(slice(*run)).mean(axis=1), n_rows, 10 + n_columns)
+    return np.concatenate(parts)
 
 
 def _exponents(lists: Neighbors, scales: np.ndarray, rows: slice) -> np.ndarray:
@@ -199,13 +197,13 @@ def _compare_lists(indices: np.ndarray, rows: slice) -> tuple[np.ndarray, np.nda
 
 def _relative_density(radii: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Return the radius at the densest row within a few hops, over each row's own radius."""
-    radii = (radii + radii[indices].mean(axis=1)) / 2
-    least = radii
+    smoothed = (radii + _row_means(lambda rows: radii[indices[rows]], *indices.shape)) / 2
+    least = smoothed
     for _ in range(PEAK_HOPS):
         previous, least = least, np.empty_like(least)
         hop = partial(_least_among_neighbors, previous, indices, least)
         map_chunks(hop, len(least), indices.shape[1], calls_blas=False)
-    return least / radii
+    return least / smoothed
 
 
 @kernel

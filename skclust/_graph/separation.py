@@ -6,11 +6,9 @@ and a clump of near-copies inside a cloud is not.
 
 import numpy as np
 
-from skclust._core.compilation import kernel
 from skclust._core.neighbors import NeighborIndex, Neighbors
-from skclust._core.threads import map_chunks
-from skclust._core.union_find import find_root
 from skclust._core.validation import Points
+from skclust._graph.joining import parts_within
 from skclust._graph.knn_graph import stand_ins
 
 SPACING_RANK = 5  # A row's spacing is its distance to this neighbour. Fewer rows have none.
@@ -50,40 +48,6 @@ def find_pieces(lists: Neighbors, masses: np.ndarray) -> np.ndarray:
 
     They are the components of the lists, without the edges that either end finds too long.
     """
-    limits, roots = SEPARATION * spacings(lists), np.arange(len(masses))
-    limits = np.minimum(limits, limits[stand_ins(lists.indices, masses)])
-
-    def open_rows(start: int, stop: int) -> np.ndarray:
-        is_open = (roots[lists.indices[start:stop]] != roots[start:stop, None]).any(axis=1)
-        return start + np.flatnonzero(is_open)
-
-    # The nearest few join nearly everything, and threads can find the rows that are left.
-    _join_short_edges(*lists, limits, roots.copy(), SPACING_RANK, roots)
-    rows = np.concatenate(
-        map_chunks(open_rows, len(roots), lists.indices.shape[1], calls_blas=False)
-    )
-    _join_short_edges(*lists, limits, rows, len(roots), roots)
-    return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]
-
-
-@kernel
-def _join_short_edges(
-    distances: np.ndarray,
-    indices: np.ndarray,
-    limits: np.ndarray,
-    rows: np.ndarray,
-    n_ranks: int,
-    roots: np.ndarray,
-) -> None:
-    """Join some rows to their first neighbours within both ends' limits, and write all roots."""
-    for row in rows:
-        root = find_root(roots, row)
-        for rank in range(min(n_ranks, indices.shape[1])):
-            other, distance = indices[row, rank], distances[row, rank]
-            if distance > limits[row]:
-                break
-            if roots[other] != root and distance <= limits[other]:
-                other_root = find_root(roots, other)
-                roots[max(root, other_root)] = root = min(root, other_root)
-    for row in range(len(roots)):
-        roots[row] = roots[roots[row]]  # A parent comes before its child.
+    limits = SEPARATION * spacings(lists)
+    parts = parts_within(lists, np.minimum(limits, limits[stand_ins(lists.indices, masses)]))
+    return (np.cumsum(parts == np.arange(len(parts))) - 1)[parts]

@@ -17,9 +17,9 @@ from skclust._core.tables import drop_unused_columns
 from skclust._core.validation import Points, as_points
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph, as_graph
+from skclust._graph.directions import undirected_graph
 from skclust._graph.knn_graph import (
     DEFAULT_NEIGHBORS,
-    directed_graph,
     first_neighbors,
     neighbor_graph,
     neighbor_lists,
@@ -140,8 +140,7 @@ def _rank_graph(lists: Neighbors, weights: np.ndarray, groups: np.ndarray, is_lo
         edges /= np.arange(indices.shape[1]) + 2
     # Every point keeps its nearest neighbour, so that none is left alone.
     edges[:, 1:] *= groups[indices[:, 1:]] == groups[:, None]
-    directed = directed_graph(edges, indices)
-    return as_graph(directed + directed.T)
+    return as_graph(undirected_graph(2 * edges, indices))
 
 
 def _density_graph(sample: GroupedPoints) -> Graph:

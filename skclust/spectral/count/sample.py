@@ -11,7 +11,8 @@ from skclust._core.tables import largest_first
 from skclust._core.validation import Points
 from skclust._graph import approximation
 from skclust._graph.dimension import is_low_dimensional
-from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, directed_graph, neighbor_lists
+from skclust._graph.directions import directed_graph
+from skclust._graph.knn_graph import DEFAULT_NEIGHBORS, neighbor_lists
 from skclust._graph.separation import CLUSTER_MASS, SMALL
 from skclust.spectral.count.tree import LEAST_NODES
 

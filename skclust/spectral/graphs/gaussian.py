@@ -6,7 +6,8 @@ from scipy import sparse
 from skclust._core.distances import squared_distances
 from skclust._core.neighbors import Neighbors
 from skclust._core.validation import Points
-from skclust._graph.knn_graph import LEAST_FACTOR, directed_graph, symmetric_graph
+from skclust._graph.directions import directed_graph
+from skclust._graph.knn_graph import LEAST_FACTOR, symmetric_graph
 
 _NEGLIGIBLE_EXPONENT = 30.0  # exp(-30) of a node's degree is lost in an eigensolver's rounding.
 _FAINTEST_EXPONENT = 500.0  # Degrees and their inverse roots stay well inside float64.
