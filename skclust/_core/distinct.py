@@ -6,6 +6,7 @@ import numpy as np
 
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.rows import Rows, by_layout, kernel_rows, rows_equal
+from skclust._core.sorting import map_sorted
 from skclust._core.tables import values_per_row
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points, as_points
@@ -31,8 +32,8 @@ def distinct_rows(X: Points) -> DistinctRows:
         X.eliminate_zeros()
     rows, hashes = kernel_rows(X), np.empty(n_rows, np.uint64)
     map_chunks(lambda a, b: _hash_rows(rows, a, b, hashes), n_rows, 2 + values_per_row(X) / 2)
-    ordered = np.sort(hashes)  # Far quicker than filling a table, and it mostly settles the matter.
-    if not (ordered[1:] == ordered[:-1]).any():
+    # Sorting is far quicker than filling a table, and it mostly settles the matter.
+    if not any(map_sorted(lambda _, run: (run[1:] == run[:-1]).any(), hashes.astype(np.int64))):
         return DistinctRows(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, np.intp))
     table = np.full(2 << n_rows.bit_length(), -1, np.int32)
     first, inverse = np.empty(n_rows, np.intp), np.empty(n_rows, np.intp)

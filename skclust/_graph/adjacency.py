@@ -120,14 +120,14 @@ def nearest_sources(
 def contract(graph: Graph, groups: np.ndarray, n_groups: int) -> Graph:
     """Return the graph with each group as one node. Weights and masses add up."""
     groups = groups.astype(np.uint32, copy=False)
-    first_member, next_member = np.full(n_groups, -1), np.empty(graph.n_nodes, np.intp)
-    _link_members(groups, first_member, next_member)
-    most_edges = np.minimum(np.bincount(groups, np.diff(graph.starts), n_groups), n_groups)
-    masses = np.bincount(groups, graph.masses, n_groups)
+    members = np.full(n_groups, -1), np.empty(graph.n_nodes, np.intp)
+    _link_members(groups, *members)
+    masses, most_edges = np.zeros(n_groups), np.zeros(n_groups, np.int64)
+    _sum_nodes(graph, groups, masses, most_edges)
 
     def contract_some(start: int, stop: int) -> Graph:
         part = _empty_graph(masses[start:stop], int(most_edges[start:stop].sum()))
-        _sum_edges(graph, groups, first_member, next_member, np.zeros(n_groups), start, part)
+        _sum_edges(graph, groups, *members, np.zeros(n_groups), start, part)
         return _trimmed(part)
 
     parts = map_chunks(contract_some, n_groups, len(graph.weights) / n_groups, calls_blas=False)
@@ -222,6 +222,17 @@ def _link_members(groups: np.ndarray, first_member: np.ndarray, next_member: np.
     for node in range(len(groups) - 1, -1, -1):
         next_member[node] = first_member[groups[node]]
         first_member[groups[node]] = node
+
+
+@kernel
+def _sum_nodes(
+    graph: Graph, groups: np.ndarray, masses: np.ndarray, most_edges: np.ndarray
+) -> None:
+    """Add up each group's mass, and the most edges that it can have."""
+    for node, group in enumerate(groups):
+        n_edges = np.int64(graph.starts[node + 1] - graph.starts[node])
+        masses[group] += graph.masses[node]
+        most_edges[group] = min(most_edges[group] + n_edges, len(masses))
 
 
 @kernel

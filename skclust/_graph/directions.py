@@ -10,6 +10,7 @@ from skclust._core.threads import map_chunks
 from skclust._core.vectors import LANES
 
 _MAX_CHUNKS = 16  # Each reads all the lists.
+_EDGES_AHEAD = 32  # Weights are loaded this many steps before their use.
 
 
 def directed_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
@@ -28,11 +29,11 @@ def undirected_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arr
     targets = indices.astype(np.int32, order="C").ravel()
 
     def build_rows(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        edges = np.empty(len(targets) + LANES, np.int64)
-        edges = edges[: _find_arrivals(targets, start, stop, edges)]
+        edges, rows = (np.empty(len(targets) + LANES, kind) for kind in (np.int64, np.int32))
+        edges = edges[: _find_arrivals(targets, start, stop, edges, rows)]
         ends = np.zeros(stop - start + 1, np.int64)
         arrivals = np.zeros(len(edges) + 1, np.int32), np.zeros(len(edges) + 1)
-        _sort_arrivals(targets, weights.ravel(), n_neighbors, edges, start, ends, *arrivals)
+        _sort_arrivals(edges, rows, weights.ravel(), n_neighbors, ends, *arrivals)
         ranks = np.ascontiguousarray(indices[start:stop].argsort(axis=1))
         own = targets.reshape(indices.shape)[start:stop], weights[start:stop], ranks
         room = len(edges) + ranks.size
@@ -50,36 +51,40 @@ def undirected_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arr
 
 
 @kernel
-def _find_arrivals(targets: np.ndarray, start: int, stop: int, edges: np.ndarray) -> int:
-    """List the edges that end in a run of rows, and count them."""
+def _find_arrivals(
+    targets: np.ndarray, start: int, stop: int, edges: np.ndarray, rows: np.ndarray
+) -> int:
+    """List the edges that end in a run of rows, and those rows from `start`. Return the count."""
     count = 0
     for at in range(0, len(targets), LANES):
         ends = simd.load_first(targets, at, LANES, len(targets) - at)
         arrives = (ends >= start) & (ends < stop)
         arrives &= simd.lane_numbers(LANES) < min(len(targets) - at, LANES)
-        simd.store(edges, count, simd.convert(simd.true_lanes(arrives), np.int64) + at)
+        picks = simd.true_lanes(arrives)
+        simd.store(edges, count, simd.convert(picks, np.int64) + at)
+        simd.store(rows, count, simd.permute(ends, picks) - start)
         count += simd.count_true(arrives)
     return count
 
 
 @kernel
 def _sort_arrivals(
-    targets: np.ndarray,
+    edges: np.ndarray,
+    rows: np.ndarray,
     weights: np.ndarray,
     n_neighbors: int,
-    edges: np.ndarray,
-    start: int,
     ends: np.ndarray,
     sources: np.ndarray,
     arriving_weights: np.ndarray,
 ) -> None:
     """Sort edges by their targets, by counting. Each row's sources stay in ascending order."""
-    for edge in edges:
-        ends[np.uint64(simd.element(targets, edge) - start + 1)] += 1
+    for at in range(len(edges)):
+        ends[np.uint32(rows[at] + 1)] += 1
     for row in range(1, len(ends)):
         ends[row] += ends[row - 1]
-    for edge in edges:
-        row = np.uint64(simd.element(targets, edge) - start)
+    for at, edge in enumerate(edges):
+        simd.prefetch(weights, simd.element(edges, min(at + _EDGES_AHEAD, len(edges) - 1)))
+        row = np.uint32(rows[at])
         place = np.uint64(ends[row])
         sources[place] = np.uint64(edge) // np.uint64(n_neighbors)
         arriving_weights[place] = simd.element(weights, edge)

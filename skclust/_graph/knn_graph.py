@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
 from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.threads import map_chunks
@@ -32,6 +33,7 @@ VALLEY_POWER = 6
 PEAK_HOPS = 5
 FEW_CLUSTERS = 3
 ORDINARY_EXPONENT = 2.0  # An edge this long, in squared local scales, is no sign of an outlier.
+_PREFETCHED_RANKS = 32  # Of the lists that the next row needs, which lie all over memory.
 
 
 def default_neighbor_count(n_rows: int, n_clusters: int = 2) -> int:
@@ -227,6 +229,9 @@ def _count_shared(
         row = start + at
         for rank in range(n_neighbors):
             marks[indices[row, rank]] = 1
+            upcoming = indices[min(row + 1, len(indices) - 1), rank]
+            for position in range(0, min(n_neighbors, _PREFETCHED_RANKS) + 7, 8):
+                simd.prefetch(indices, (upcoming, position))
         for rank in range(n_neighbors):
             other, count, lists_row = indices[row, rank], 1, False
             for position in range(n_neighbors):

@@ -110,7 +110,7 @@ def _offer(forest: Forest, batches: list[Candidates], state: Components) -> list
     def drop_chunk(start: int, stop: int) -> list[Candidates]:
         return [_first(one, drop_inner(forest, one, len(one.keys))) for one in batches[start:stop]]
 
-    cost = 2 * sum(len(batch.keys) for batch in batches) / max(len(batches), 1)
+    cost = 6 * sum(len(batch.keys) for batch in batches) / max(len(batches), 1)
     parts = map_chunks(drop_chunk, len(batches), cost, calls_blas=False)
     kept = [batch for part in parts for batch in part if len(batch.keys)]
     for batch in kept:

@@ -6,9 +6,13 @@ import numpy as np
 
 from skclust._core import tuning
 from skclust._core.compilation import subkernel
+from skclust._core.sorting import map_sorted
+from skclust._core.tables import concatenate
+from skclust._core.threads import map_chunks
 
 _SHIFT = 32
 _LOW_BITS = (1 << _SHIFT) - 1
+_MAGNITUDE = (1 << 63) - 1
 
 
 class Edges(NamedTuple):
@@ -26,7 +30,7 @@ def make_edges(lengths: np.ndarray, rows: np.ndarray, others: np.ndarray) -> Edg
 
 def join_edges(parts: list[Edges]) -> Edges:
     """Return the edges of all the parts."""
-    return Edges(*map(np.concatenate, zip(*parts)))
+    return Edges(*map(concatenate, zip(*parts)))
 
 
 def rows_of(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +56,7 @@ def sorting_order(edges: Edges) -> np.ndarray:
         return np.lexsort((edges.pairs, edges.lengths))
     # Floats that are not negative order as their bits do. Lengths with equal leading bits are
     # then sorted again, in full.
-    order, is_close = _sort_leading_bits((edges.lengths + 0.0).view(np.int64))
+    order, is_close = _sort_leading_bits(edges.lengths.view(np.int64))
     if len(close := order[is_close]):
         close = close[np.argsort(edges.pairs[close])]
         _, ranks = np.unique(edges.lengths[close], return_inverse=True)
@@ -63,11 +67,19 @@ def sorting_order(edges: Edges) -> np.ndarray:
 def _sort_leading_bits(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sort stably, with positions written over the last bits. Return the order and its ties."""
     spare = (1 << len(keys).bit_length()) - 1
-    keys &= ~spare
-    keys |= np.arange(len(keys), dtype=np.int32)
-    keys.sort()
-    is_tied = np.zeros(len(keys), bool)
-    is_tied[1:] = (keys[1:] ^ keys[:-1]) <= spare
-    is_tied[:-1] |= is_tied[1:]
-    keys &= spare
-    return keys, is_tied
+    order, is_tied = np.empty_like(keys), np.zeros(len(keys), bool)
+
+    def encode(start: int, stop: int) -> None:
+        # The sign goes too, since a length may be -0.
+        codes = np.bitwise_and(keys[start:stop], _MAGNITUDE & ~spare, out=order[start:stop])
+        codes |= np.arange(start, stop, dtype=np.int32)
+
+    def decode(start: int, run: np.ndarray) -> None:
+        ties = is_tied[start : start + len(run)]
+        ties[1:] = (run[1:] ^ run[:-1]) <= spare
+        ties[:-1] |= ties[1:]
+        run &= spare
+
+    map_chunks(encode, len(keys), 1, calls_blas=False)
+    map_sorted(decode, order, spare)
+    return order, is_tied

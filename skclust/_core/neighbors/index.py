@@ -1,5 +1,7 @@
 """Exact nearest neighbours, by the method that suits the rows."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,14 +65,14 @@ class NeighborIndex:
         check_memory(16 * n_queries * n_neighbors, purpose, "Ask for fewer neighbours.")
         shape = n_queries, n_neighbors
         result = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+        convert = partial(to_distances, metric=self.metric, n_features=n_features)
         if queries is None:
-            _search_all(self.search(n_neighbors, n_queries), None, result)
+            _search_all(self.search(n_neighbors, n_queries), None, convert, result)
         elif n_queries:
             queries = self._mapped(queries)
             if queries.shape[1] != n_features:
                 raise ValueError(f"The queries have {queries.shape[1]} features, not {n_features}.")
-            _search_all(self.search(0, n_queries), queries, result)
-        to_distances(result.distances, self.metric, n_features)
+            _search_all(self.search(0, n_queries), queries, convert, result)
         return result
 
     def search(self, n_own_neighbors: int, n_queries: int | None = None) -> Search:
@@ -116,7 +118,9 @@ def _in_best_layout(X: Points, kind: int) -> Points:
     return dense_rows(X, slice(None))
 
 
-def _search_all(search: Search, queries: Points | None, result: Neighbors) -> None:
+def _search_all(
+    search: Search, queries: Points | None, convert: Callable[[np.ndarray], None], result: Neighbors
+) -> None:
     n_queries, k = result.indices.shape
     if queries is None:
         list_neighbors, order = search.own_lists(k), search.keys >> ROW_SHIFT
@@ -129,6 +133,7 @@ def _search_all(search: Search, queries: Points | None, result: Neighbors) -> No
             list_neighbors(start, stop, found)
         else:
             search.search(queries, rows, np.full(len(rows), NO_GROUP), NO_LIMITS, found)
+        convert(found.costs)
         _scatter(found, rows, result)
 
     cost = search.nanoseconds_per_query + 10 * k

@@ -93,9 +93,11 @@ def _grow_aggregates(
             continue
         count = 1
         for edge in range(starts[node], starts[node + 1]):
+            if count == size:
+                break
             other = neighbors[edge]
             is_free = (groups[other] < 0) & (sides[other] == sides[node])
-            follows = is_free & (weights[edge] >= thresholds[other]) & (count < size)
+            follows = is_free & (weights[edge] >= thresholds[other])
             groups[other] = n_groups if follows else groups[other]
             count += follows
         leader = node if count > 1 else closest[node]

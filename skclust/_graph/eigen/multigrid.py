@@ -80,7 +80,7 @@ class Multigrid:
         n_nodes, width = self.sources[level].shape
         if len(self.bands[level]) == 1:
             return function(*arguments, 0, n_nodes)
-        cost = _cost(self.graphs[level]) / n_nodes * width / 16
+        cost = _cost(self.graphs[level]) / n_nodes * width / 8
         map_chunks(lambda a, b: function(*arguments, a, b), n_nodes, cost, calls_blas=False)
 
 

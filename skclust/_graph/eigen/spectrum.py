@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skclust._core import tuning
+from skclust._core.layout import copy_by_rows
 from skclust._core.memory import check_memory
-from skclust._core.threads import single_threaded_blas
+from skclust._core.threads import map_chunks, single_threaded_blas
 from skclust._graph.adjacency import Graph, Traversal, as_graph, breadth_first, renumber, section
 from skclust._graph.eigen.connected import Accuracy, connected_eigenpairs
 
@@ -88,11 +89,15 @@ def _eigenpairs(
         vector[nodes] = part.masses.sum() ** -0.5
     accuracy = accuracy._replace(n_needed=accuracy.n_needed - len(parts))
     found = _smallest_among(parts, n_pairs - len(parts), accuracy)
-    for row, (value, index, vector) in enumerate(found, len(parts)):
-        values[row] = value
-        vectors[row, members[index]] = vector
-        vectors[row] *= _sign(vectors[row])
-    return values, vectors.T.copy()
+
+    def place(start: int, stop: int) -> None:
+        for row, (value, index, vector) in enumerate(found[start:stop], len(parts) + start):
+            values[row] = value
+            vectors[row, members[index]] = vector
+            vectors[row] *= _sign(vectors[row])
+
+    map_chunks(place, len(found), 4 * graph.n_nodes, calls_blas=False)
+    return values, copy_by_rows(vectors.T, np.float64)
 
 
 def _smallest_among(

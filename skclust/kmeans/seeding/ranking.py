@@ -1,10 +1,9 @@
 """An order of the distinct rows that depends on neither their given order nor their units.
 
 Rows are ranked by their projection on a fixed direction, and copies become one row with their
-summed weight. The sort is parallel sorting by regular sampling (Shi and Schaeffer, JPDC 1992).
+summed weight.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,8 +14,9 @@ from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel
 from skclust._core.rows import Rows, by_layout, kernel_rows, prefetch_row, rows_equal
+from skclust._core.sorting import map_sorted
 from skclust._core.tables import values_per_row
-from skclust._core.threads import map_chunks, map_tasks
+from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._core.vectors import LANES, round_up
 from skclust.kmeans.statistics import kernel_weights, weight_of
@@ -38,11 +38,8 @@ def rank_rows(block: Block) -> Ranking:
     row_bits = (1 << n_rows.bit_length()) - 1
     codes, rows, weights = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), np.empty(n_rows)
 
-    def sort_run(start: int, stop: int) -> np.ndarray:
-        run = codes[start:stop]
-        _encode(X, direction, start, row_bits, run)
-        run.sort()
-        return run
+    def encode(start: int, stop: int) -> None:
+        _encode(X, direction, start, row_bits, codes[start:stop])
 
     def rank_sorted(start: int, keys: np.ndarray) -> slice:
         own = slice(start, start + len(keys))
@@ -51,22 +48,9 @@ def rank_rows(block: Block) -> Ranking:
             count = _settle_ties(block.X, row_bits, keys[:count], rows[own], weights[own])
         return slice(start, start + count)
 
-    def rank_bucket(task: tuple[int, Sequence[np.ndarray]]) -> slice:
-        bucket = np.concatenate(task[1])
-        bucket.sort()
-        return rank_sorted(task[0], bucket)
-
-    cost = 6 + values_per_row(block.X) / 8
-    runs = map_chunks(sort_run, n_rows, cost, 1 << 14, calls_blas=False)
-    if len(runs) == 1:
-        kept = rank_sorted(0, codes)
-        return Ranking(rows[kept], weights[kept])
-    sample = np.sort(np.concatenate([run[:: 1 + len(run) // 256] for run in runs]))
-    splitters = sample[:: 1 + len(sample) // len(runs)][1:] & ~row_bits
-    cuts = [run.searchsorted(splitters) for run in runs]
-    tasks = zip([0, *np.sum(cuts, axis=0)], zip(*map(np.split, runs, cuts)))
+    map_chunks(encode, n_rows, 1 + values_per_row(block.X) / 5, 1 << 14, calls_blas=False)
     count = 0
-    for kept in map_tasks(rank_bucket, tasks, calls_blas=False):
+    for kept in map_sorted(rank_sorted, codes, row_bits):
         if kept.start > count:  # Close the gap that copies left.
             for column in rows, weights:
                 column[count : count + kept.stop - kept.start] = column[kept]
