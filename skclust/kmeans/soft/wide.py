@@ -1,9 +1,9 @@
 """The soft step on dense rows of many features, in the rows' own precision.
 
 A matrix product expands the costs as ``|x|^2 - 2 x.c + |c|^2``, and those whose rounding could
-matter are measured again. Each cluster then sums the few rows of a tile that have mass in it, with
-the masses scaled to a peak of 1. Totals are in float64, so a small cluster loses nothing beside a
-large one.
+matter are measured again. Three clusters at a time then sum the rows of a tile that have mass in
+them, with each one's masses scaled to a peak of 1. Totals are in float64, so a small cluster loses
+nothing beside a large one.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from numba import types
 from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
-from skclust._core.memory import aligned_empty, aligned_zeros, scratch
+from skclust._core.memory import aligned_empty, aligned_zeros
 from skclust._core.rows import squared_distance
 from skclust._core.tables import typical_row
 from skclust._core.vectors import LANES, VECTOR_BYTES, round_up
@@ -50,11 +50,10 @@ def method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
 
     def chunk_sums(start: int, stop: int) -> np.ndarray:
         sums = aligned_zeros((n_clusters + 1, width + LANES), float)
-        rows = scratch("offsets", (width * side,), X.dtype)
         lines = aligned_empty((height, side), X.dtype)
         buffer = aligned_zeros((2, n_clusters, side), float)
-        lists = np.empty((n_clusters, side + LANES), np.int32)
-        work = rows, lines, buffer, np.zeros(n_clusters), lists
+        lists = np.empty((height // _LINES, side + LANES), np.int32)
+        work = lines, buffer, np.zeros((2, height)), lists
         _add_rows(X, start, stop, *arguments, *work, sums)
         return sums
 
@@ -82,7 +81,6 @@ def _add_rows(
     partners: np.ndarray,
     squared_gaps: np.ndarray,
     logs_only: bool,
-    rows: np.ndarray,
     lines: np.ndarray,
     buffer: np.ndarray,
     peaks: np.ndarray,
@@ -96,7 +94,7 @@ def _add_rows(
         simd.local_array(_MAX_SIDE, np.float64),
     )
     for first in range(start, stop, side):
-        _multiply_rows(X, first, stop, zeros, terms, rows, row_norms, lines)
+        _multiply_rows(X, first, stop, zeros[0], terms, row_norms, lines)
         for at in range(0, side, TILE):
             tile = X, first + at, stop, simd.load(row_norms, at, TILE), lines[:, at:]
             least = _expand(*tile, centers, norms, temperature, trusted, costs)
@@ -109,8 +107,9 @@ def _add_rows(
             spread = tile_spread(costs, factors[:, at:], partners, squared_gaps)
             sums[-1, -1] += simd.sum_lanes(spread * simd.load(scales, at, TILE))
         if not logs_only:
-            _list_masses(factors, simd.load(scales, 0, side), lines, peaks, lists, sums)
-            _add_listed(rows, lines, peaks, lists, sums)
+            _scale_masses(factors, simd.load(scales, 0, side), peaks[0], lines, peaks[1], sums)
+            _list_lanes(lines, lists)
+            _add_listed(X, first, stop, zeros[1], lines, peaks[1], lists, sums)
 
 
 @subkernel
@@ -118,20 +117,19 @@ def _multiply_rows(
     X: np.ndarray,
     first: int,
     stop: int,
-    zeros: np.ndarray,
+    middle: np.ndarray,
     terms: np.ndarray,
-    rows: np.ndarray,
     row_norms: np.ndarray,
     products: np.ndarray,
 ) -> None:
-    """Write some rows' norms and products with ``terms``, and keep the rows for the sums."""
+    """Write some rows' norms and products with ``terms``, about the middle."""
     side, columns = _side_of(X), simd.local_array(_SQUARE_VALUES, X.dtype)
     # Memory is slow, so the next rows are fetched at an even pace while these are multiplied.
     pace = -(-side * _LINES // len(products))
     products.fill(0)
     row_norms.fill(0)
     for feature in range(0, X.shape[1], side):
-        _read_square(X, first, stop, feature, zeros, rows[feature * side :], columns)
+        _read_columns(X, first, stop, feature, middle, columns)
         depth, squares = min(side, X.shape[1] - feature), simd.splat(X.dtype.type(0), side)
         for at in range(depth):
             squares = simd.add_square(simd.load(columns, at * side, side), squares)
@@ -151,26 +149,18 @@ def _multiply_rows(
 
 
 @subkernel
-def _read_square(
-    X: np.ndarray,
-    first: int,
-    stop: int,
-    feature: int,
-    zeros: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
+def _read_columns(
+    X: np.ndarray, first: int, stop: int, feature: int, zero: np.ndarray, columns: np.ndarray
 ) -> None:
-    """Write a square of ``X``: by columns less the first zero, and by rows less the second."""
+    """Write a square of ``X - zero``, column after column."""
     side, block = _side_of(X), simd.local_array(_BLOCK_VALUES, X.dtype)
     for top in range(0, side, LANES):
         for edge in range(0, side, LANES):
             at, left = feature + edge, X.shape[1] - feature - edge
-            middle = simd.load_first(zeros, (0, at), LANES, left)
-            origin = simd.load_first(zeros, (1, at), LANES, left)
+            offset = simd.load_first(zero, at, LANES, left)
             for line in range(LANES):
                 values = simd.load_first(X, (min(first + top + line, stop - 1), at), LANES, left)
-                simd.store(rows, (top + line) * side + edge, values - origin)
-                simd.store(block, line * LANES, values - middle)
+                simd.store(block, line * LANES, values - offset)
             simd.transpose_square(block, columns, edge * side + top, side)
 
 
@@ -216,62 +206,84 @@ def _expand(
 
 
 @subkernel
-def _list_masses(
+def _scale_masses(
     factors: np.ndarray,
     scales: Any,
-    masses: np.ndarray,
     peaks: np.ndarray,
-    lists: np.ndarray,
+    masses: np.ndarray,
+    units: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Write each cluster's masses over its peak so far, and add its weight.
+    """Write each cluster's masses in units of its peak so far, and add its weight.
 
-    Its list gets the lanes whose mass would not round away beside the peak, and last their number.
+    Masses that would round away beside the peak become zero, and so does the unit if all do.
     """
     side = _side_of(masses)
     for cluster in range(len(factors)):
         line, peak = simd.load(factors, (cluster, 0), side) * scales, peaks[cluster]
         if simd.count_true(line > peak):
             peak = peaks[cluster] = simd.max_lanes(line)
-        matters, count = line > peak * np.finfo(masses.dtype).eps, 0
+        matters = line > peak * np.finfo(masses.dtype).eps
+        scaled, units[cluster] = simd.splat(masses.dtype.type(0), side), 0
         if simd.count_true(matters):
             scaled = simd.convert(simd.select(matters, line / peak, 0), masses.dtype)
-            simd.store(masses, (cluster, 0), scaled)
             sums[cluster, -1] += peak * simd.sum_lanes(simd.convert(scaled, np.float64))
-            for at in range(0, side, LANES):
-                has_mass = simd.load(masses, (cluster, at), LANES) > 0
-                simd.store(lists, (cluster, count), simd.true_lanes(has_mass) + at)
-                count += simd.count_true(has_mass)
-        lists[cluster, -1] = count
+            units[cluster] = peak
+        simd.store(masses, (cluster, 0), scaled)
+
+
+@subkernel
+def _list_lanes(masses: np.ndarray, lists: np.ndarray) -> None:
+    """List for each ``_LINES`` clusters the lanes in which any has mass, and last their number."""
+    for group in range(len(lists)):
+        count = 0
+        for at in range(0, _side_of(masses), LANES):
+            total = simd.splat(masses.dtype.type(0), LANES)
+            for line in range(group * _LINES, (group + 1) * _LINES):
+                total += simd.load(masses, (line, at), LANES)
+            simd.store(lists, (group, count), simd.true_lanes(total > 0) + at)
+            count += simd.count_true(total > 0)
+        lists[group, -1] = count
 
 
 @subkernel
 def _add_listed(
-    rows: np.ndarray, lines: np.ndarray, peaks: np.ndarray, lists: np.ndarray, sums: np.ndarray
+    X: np.ndarray,
+    first: int,
+    stop: int,
+    origin: np.ndarray,
+    masses: np.ndarray,
+    units: np.ndarray,
+    lists: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Add to each cluster the rows on its list, by the masses in its line."""
-    side = _side_of(rows)
-    for feature in range(0, len(rows) // side, side):
-        square = rows[feature * side :]
-        for cluster in range(len(lists)):
-            count, listed, masses = lists[cluster, -1], lists[cluster], lines[cluster]
-            if count == 0:
-                continue
-            # Two running sums keep twice as much arithmetic in flight.
-            even = odd = simd.splat(rows.dtype.type(0), side)
-            for at in range(1, count, 2):
-                even = _add_lane(square, masses, simd.element(listed, at - 1), even)
-                odd = _add_lane(square, masses, simd.element(listed, at), odd)
-            if count % 2:
-                even = _add_lane(square, masses, simd.element(listed, count - 1), even)
-            part = simd.convert(even + odd, np.float64)
-            total = simd.load(sums, (cluster, feature), side)
-            simd.store(sums, (cluster, feature), simd.multiply_add(part, peaks[cluster], total))
+    """Add to each cluster the rows on its list, less the origin, by their masses."""
+    side, square = _side_of(X), simd.local_array(_SQUARE_VALUES, X.dtype)
+    for feature in range(0, X.shape[1], side):
+        left = X.shape[1] - feature
+        offset = simd.load_first(origin, feature, side, left)
+        for lane in range(side):
+            values = simd.load_first(X, (min(first + lane, stop - 1), feature), side, left)
+            simd.store(square, lane * side, values - offset)
+        for group in range(len(lists)):
+            line = group * _LINES
+            a = b = c = simd.splat(X.dtype.type(0), side)
+            for at in range(lists[group, -1]):
+                lane = simd.element(lists, (group, at))
+                values = simd.load(square, lane * side, side)
+                a = simd.multiply_add(values, simd.element(masses, (line, lane)), a)
+                b = simd.multiply_add(values, simd.element(masses, (line + 1, lane)), b)
+                c = simd.multiply_add(values, simd.element(masses, (line + 2, lane)), c)
+            _add_part(a, units, line, feature, X, sums)
+            _add_part(b, units, line + 1, feature, X, sums)
+            _add_part(c, units, line + 2, feature, X, sums)
 
 
 @subkernel
-def _add_lane(square: np.ndarray, masses: np.ndarray, lane: int, total: Any) -> Any:
-    side = _side_of(square)
-    return simd.multiply_add(
-        simd.load(square, lane * side, side), simd.element(masses, lane), total
-    )
+def _add_part(
+    part: Any, units: np.ndarray, cluster: int, feature: int, X: np.ndarray, sums: np.ndarray
+) -> None:
+    unit, place = simd.element(units, cluster), (cluster, feature)
+    if unit:
+        total = simd.load(sums, place, _side_of(X))
+        simd.store(sums, place, simd.multiply_add(simd.convert(part, np.float64), unit, total))
