@@ -19,6 +19,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 
 from skclust import LloydKMeans
 from skclust._core import blas, public, threads, tuning
+from skclust._core.distances import squared_distances
 
 FITTED_ARRAYS = ["labels_", "cluster_centers_", "coef_", "distances_"]
 
@@ -103,6 +104,19 @@ def test_the_pool_shares_work_limits_blas_and_keeps_the_error_state(two_threads)
 
     with np.errstate(divide="ignore"):
         assert threads.map_tasks(settings, range(2)) == [(True, "ignore")] * 2
+
+
+def test_a_product_too_short_for_the_pool_wakes_no_blas_thread(two_threads, monkeypatch):
+    X, limited, matmul = np.random.default_rng(0).normal(size=(100, 400)), [], np.matmul
+
+    def record(*arguments, **options):
+        limited.append(blas_is_limited())
+        return matmul(*arguments, **options)
+
+    monkeypatch.setattr(np, "matmul", record)
+    with tuning.force("chunks", 1):
+        squared_distances(X, X)
+    assert limited == [True]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5, 8, 13, 100])

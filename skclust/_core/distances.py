@@ -6,6 +6,7 @@ distance that is small beside the norms, so those are taken again by direct diff
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 from scipy import sparse
@@ -15,13 +16,14 @@ from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
 from skclust._core.rows import Rows, kernel_rows, squared_distance
 from skclust._core.tables import typical_row, values_per_row
-from skclust._core.threads import map_chunks
+from skclust._core.threads import map_chunks, one_core
 from skclust._core.validation import Points
 from skclust._core.vectors import LANES, round_up
 
 TILE_VALUES = 1 << 16  # A tile's rows, and its distances, each stay in the level 2 cache.
 # Down to this fraction of the norms, the expansion keeps five digits in float32 and ten in float64.
 _TRUSTED_FRACTION = {4: 1e-2, 8: 1e-5}
+_SERIAL_PRODUCTS = 1 << 18  # OpenBLAS wakes no thread for so few multiplications.
 
 
 def squared_distances(X: Points, Y: Points, *, root: bool = False) -> np.ndarray:
@@ -94,7 +96,9 @@ class Targets:
             return
         if self._is_dense:
             centered, norms = _center(X[start : start + len(out)], self._origin, memory.scratch)
-            np.matmul(centered, self._columns, out=out)
+            # BLAS' own threads would go on spinning, and take cores from the pool's next job.
+            with one_core() if out.size * X.shape[1] > _SERIAL_PRODUCTS else nullcontext():
+                np.matmul(centered, self._columns, out=out)
         else:
             norms = np.empty(len(out), self.dtype)
             _sparse_products(kernel_rows(X), start, self._columns, out, norms)

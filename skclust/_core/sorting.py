@@ -32,8 +32,8 @@ def map_sorted(
         keys.sort()
         return [function(0, keys)]
     sample = np.sort(keys[:: 1 + len(keys) // (n_buckets * _SAMPLED_PER_BUCKET)])
-    splitters = np.full(_MAX_BUCKETS, np.iinfo(np.int64).max)
-    splitters[:n_buckets] = sample[np.arange(n_buckets) * len(sample) // n_buckets] & ~spare_bits
+    buckets = np.arange(_MAX_BUCKETS).clip(max=n_buckets - 1)  # Equal splitters leave some empty.
+    splitters = sample[buckets * len(sample) // n_buckets] & ~spare_bits
     dealt = np.empty_like(keys)
 
     def deal(start: int, stop: int) -> list[int]:

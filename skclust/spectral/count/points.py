@@ -14,6 +14,7 @@ from skclust._core.neighbors import Neighbors
 from skclust._core.observations import LEAST_ROWS, observe
 from skclust._core.progress import Tick
 from skclust._core.tables import drop_unused_columns
+from skclust._core.threads import single_threaded_blas
 from skclust._core.validation import Points, as_points
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph, as_graph
@@ -67,7 +68,8 @@ def count_points(
         return known_count(1, max_clusters)
     # The count belongs to the table, so neither a seed nor the rows' order may change it.
     rng, points = np.random.default_rng(0), _varying_columns(points)
-    order = np.argsort(points @ rng.random(points.shape[1]), kind="stable")
+    with single_threaded_blas():
+        order = np.argsort(points @ rng.random(points.shape[1]), kind="stable")
     points, masses, copies = points[order], masses[order], copies[order]
     unit = masses.sum() / copies.sum()  # Only the ratios of the weights matter.
     # Each copy of a rounded row becomes a point, and landmarks may stand for any number of rows.
