@@ -45,7 +45,7 @@ class Codes(NamedTuple):
 def frame_of(X: np.ndarray, others: np.ndarray) -> Frame:
     """Return a frame in which typical rows of ``X`` and ``others`` are at most of order one."""
     origin = typical_row(X)
-    spread = max(np.abs(spread_sample(rows) - origin).max() for rows in (X, others))
+    spread = np.abs(np.concatenate([spread_sample(X), spread_sample(others)]) - origin).max()
     return Frame(origin, unit_scale(spread, X.dtype))
 
 

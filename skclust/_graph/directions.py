@@ -80,8 +80,8 @@ def _sort_arrivals(
     """Sort edges by their targets, by counting. Each row's sources stay in ascending order."""
     for at in range(len(edges)):
         ends[np.uint32(rows[at] + 1)] += 1
-    for row in range(1, len(ends)):
-        ends[row] += ends[row - 1]
+    for at in range(1, len(ends)):
+        ends[at] += ends[at - 1]
     for at, edge in enumerate(edges):
         simd.prefetch(weights, simd.element(edges, min(at + _EDGES_AHEAD, len(edges) - 1)))
         row = np.uint32(rows[at])

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.rows import squared_distance
+from skclust._core.vectors import DOUBLE_LANES, LANES, round_up
 from skclust.kmeans.stream.summary import FREE, Summary
 from skclust.kmeans.ward import inlined_ward_cost, move_toward
 
@@ -21,6 +23,7 @@ _MAX_FAILURES = 4
 _LEAST_PROMISE = 0.5  # To be tried, a split must save this fraction of the cheapest merge's cost.
 _ROUNDING = 1e-9
 _UNKNOWN = -1.0
+_RIVALS = 4 * DOUBLE_LANES  # Clusters that are ruled out together.
 
 
 class _Grouping(NamedTuple):
@@ -30,9 +33,10 @@ class _Grouping(NamedTuple):
     weights: np.ndarray
     owners: np.ndarray
     members: np.ndarray  # Room to list one cluster's micro-clusters.
+    movers: np.ndarray  # The same, for a list that outlasts others.
     centers: np.ndarray  # Two more rows hold the halves of a split.
+    gaps: np.ndarray  # The distances from one centre, padded with infinity.
     sizes: np.ndarray  # The clusters' weights.
-    gaps: np.ndarray  # Room for the distances from one centre.
     split_gains: np.ndarray
     merge_costs: np.ndarray
     partners: np.ndarray
@@ -53,13 +57,12 @@ def regroup(summary: Summary, centers: np.ndarray, sizes: np.ndarray) -> np.ndar
     """Return owners of lower inertia, from the summary's ``cluster_means``."""
     owners, count = summary.owners.copy(), len(centers) + 1
     rows = np.concatenate([centers, np.zeros((3, centers.shape[1]))])
-    floats = np.zeros((4, count))
+    floats, gaps = np.zeros((3, count)), np.full(round_up(count, _RIVALS), np.inf)
     floats[0, :-1] = sizes
     per_cluster = *floats, np.zeros(count, np.intp), np.ones(count, np.bool_)
-    members, saved = np.empty(len(owners), np.intp), np.empty_like(owners)
-    _search(
-        (summary.means, summary.weights, owners, members, rows, *per_cluster), saved, _MAX_FAILURES
-    )
+    lists = np.empty((2, len(owners) + LANES), np.int32)
+    arrays = summary.means, summary.weights, owners, *lists, rows, gaps, *per_cluster
+    _search(arrays, np.empty_like(owners), _MAX_FAILURES)
     return owners
 
 
@@ -167,19 +170,21 @@ def _move_out(state: _Grouping, cluster: int) -> float:
     means, centers, sizes, gain = state.means, state.centers, state.sizes, 0.0
     if sizes[cluster] == 0:
         return gain
-    for place, owner in enumerate(state.owners):
-        if owner != cluster:
-            continue
+    for place in state.movers[: _list_members(state, cluster, state.movers)]:
         weight, own = state.weights[place], squared_distance(means, place, centers, cluster)
         saving = _saving(sizes[cluster], weight, own)
         least, target, radius = saving * (1 - 1e-6), FREE, np.sqrt(own)
-        for other, gap in enumerate(state.gaps):
-            nearest = max(gap - radius, 0)  # By the triangle inequality.
-            if sizes[other] * weight * nearest * nearest < least * (sizes[other] + weight):
+        for at in range(0, len(sizes), _RIVALS):
+            size = simd.load_first(sizes, at, _RIVALS, len(sizes) - at)
+            # No centre is nearer than this, by the triangle inequality.
+            nearest = simd.maximum(simd.load(state.gaps, at, _RIVALS) - radius, 0)
+            rivals = simd.mask_bits(size * weight * nearest * nearest < (size + weight) * least)
+            while rivals:
+                other = at + simd.lowest_bit(rivals)
                 distance = squared_distance(means, place, centers, other)
-                cost = inlined_ward_cost(sizes[other], weight, distance)
-                if cost < least:
-                    least, target = cost, other
+                cost = inlined_ward_cost(simd.element(sizes, other), weight, distance)
+                target, least = other if cost < least else target, min(cost, least)
+                rivals &= rivals - 1
         if target != FREE:
             state.owners[place], state.has_changed[target] = target, True
             sizes[target] = _include(means, place, weight, centers, target, sizes[target])
@@ -196,13 +201,15 @@ def _saving(size: float, weight: float, squared_distance: float) -> float:
 
 
 @subkernel
-def _list_members(state: _Grouping, cluster: int) -> int:
-    """Write a cluster's micro-clusters in ``members``, and return their number."""
+def _list_members(state: _Grouping, cluster: int, out: np.ndarray) -> int:
+    """Write a cluster's micro-clusters, and return their number."""
     count = 0
-    for place, owner in enumerate(state.owners):
-        if owner == cluster:
-            state.members[count] = place
-            count += 1
+    for at in range(0, len(state.owners), LANES):
+        left = len(state.owners) - at
+        is_member = simd.load_first(state.owners, at, LANES, left) == cluster
+        is_member &= simd.lane_numbers(LANES) < left
+        simd.store(out, count, simd.true_lanes(is_member) + at)
+        count += simd.count_true(is_member)
     return count
 
 
@@ -217,7 +224,9 @@ def _average(state: _Grouping, members: np.ndarray, at: int) -> float:
 
 @subkernel
 def _refresh(state: _Grouping, cluster: int) -> None:
-    state.sizes[cluster] = _average(state, state.members[: _list_members(state, cluster)], cluster)
+    state.sizes[cluster] = _average(
+        state, state.members[: _list_members(state, cluster, state.members)], cluster
+    )
     state.has_changed[cluster] = True
 
 
@@ -235,7 +244,7 @@ def _best_split(state: _Grouping) -> int:
 def _split(state: _Grouping, cluster: int) -> tuple[float, int]:
     """Run 2-means in a cluster. Return the gain, and how many of ``members`` are one half."""
     means, centers = state.means, state.centers
-    members = state.members[: _list_members(state, cluster)]
+    members = state.members[: _list_members(state, cluster, state.members)]
     one, other, most = len(centers) - 2, len(centers) - 1, 0.0
     for at, place in enumerate(members):  # Start from the member that costs the cluster most.
         distance = squared_distance(means, place, centers, cluster)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skclust._core import vectors as simd
 from skclust._core.blocks import Block
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import check_memory, scratch
@@ -21,6 +22,7 @@ from skclust._core.rows import (
     squared_distance,
 )
 from skclust.kmeans.assign import nearest_centers
+from skclust.kmeans.assign.exact import distance_buffer, first_nearest
 from skclust.kmeans.ward import inlined_ward_cost, move_toward
 
 FREE = -1  # The owner of a place that holds no micro-cluster.
@@ -32,6 +34,7 @@ _OPENING_COST = 3  # One opens each time that the scatter grows by this many pla
 _MISFIT = 1.2  # A row of this many times the mean cost may join a new one of another cluster.
 # Rows that are placed before the means move. Beside sparse rows, moving them costs much more.
 _DENSE_PIECE, _SPARSE_PIECE = 256, 2048
+_RUN = 32  # Rows that are tested together.
 
 
 class Summary(NamedTuple):
@@ -78,21 +81,22 @@ def absorb(summary: Summary, batch: Block, labels: np.ndarray) -> tuple[Summary,
     step = _DENSE_PIECE if X is batch.X else _SPARSE_PIECE
     places, (gaps, costs) = np.empty(step, np.int32), np.empty((2, step))
     heads, links = np.empty((2, len(means)), np.int32)
-    start = 0
+    shifts, start = scratch("shifts", means.shape, float), 0
     while start < n_rows:
         stop, norms = min(start + step, n_rows), norms_for(batch.X, means)
         piece = X, start, shares[start:stop], labels[start:stop], places, gaps, costs
         _link(owners, heads, links)
         _place_rows(*piece, means, weights, norms, heads, links)
         count, debt = _open_places(*piece, means, weights, norms, owners, *limits, scatter, debt)
-        work = scratch("shifts", means.shape, float), np.zeros(len(means))
         rows = X, start, shares[start : start + count], places, gaps
-        scatter += max(_add_rows(*rows, means, weights, len(norms) > 0, *work), 0)
+        scatter += max(
+            _add_rows(*rows, means, weights, len(norms) > 0, shifts, np.zeros(len(means))), 0
+        )
         start += count
         if start < stop:  # No place was free.
             _link(owners, heads, links)
             n_merges = len(means) - int(_KEPT * len(means))
-            cheapest = np.empty(len(means)), np.empty_like(links)
+            cheapest = distance_buffer(len(means)), np.empty_like(links)
             scatter += _merge(means, weights, older, owners, links, n_merges, *cheapest)
     return Summary(means, weights, owners, total, scatter, debt), older
 
@@ -172,14 +176,28 @@ def _open_places(
             norms[free] = norm
         weights[free], owners[free], debt = weight, labels[seed], 0.0
         places[seed], gaps[seed], costs[seed] = FREE, 0, 0  # It is in its place already.
-        for at, share in enumerate(shares):
-            if (labels[at] == labels[seed]) | (costs[at] > misfit * share):
+        for run in range(0, len(shares), _RUN):
+            movers = _may_move(shares, labels, costs, run, labels[seed], misfit)
+            while movers:
+                at, movers = run + simd.lowest_bit(movers), movers & movers - 1
                 gap = distance_by_norm(X, first + at, means, norms, free)
-                cost = inlined_ward_cost(weight, share, gap)
-                if cost < costs[at]:
+                cost = inlined_ward_cost(weight, simd.element(shares, at), gap)
+                if cost < simd.element(costs, at):
                     scatter -= costs[at] - cost if at < seed else 0
                     places[at], gaps[at], costs[at] = free, gap, cost
     return len(shares), debt
+
+
+@subkernel
+def _may_move(
+    shares: np.ndarray, labels: np.ndarray, costs: np.ndarray, run: int, label: int, misfit: float
+) -> int:
+    """Return a bit for each row of a run that may join a new place: by its label, or its cost."""
+    left = len(shares) - run
+    limits = simd.load_first(shares, run, _RUN, left) * misfit
+    may_move = simd.load_first(costs, run, _RUN, left) > limits
+    may_move |= simd.load_first(labels, run, _RUN, left) == label
+    return simd.mask_bits(may_move & (simd.lane_numbers(_RUN) < left))
 
 
 @kernel
@@ -235,14 +253,13 @@ def _merge(
 
     No merge makes another cheaper, so an outdated cost is recomputed only when it is the least.
     """
-    for place in range(len(costs)):
+    costs.fill(np.inf)
+    for place in range(len(means)):
         _find_partner(means, weights, links, place, costs, partners)
     total = 0.0
     while count > 0:
-        a, least = 0, np.inf
-        for place, cost in enumerate(costs):
-            a, least = place if cost < least else a, min(least, cost)
-        b = partners[a]
+        a = first_nearest(costs)
+        b, least = partners[a], costs[a]
         gap = squared_distance(means, a, means, b)
         cost = inlined_ward_cost(weights[a], weights[b], gap)
         if weights[b] == 0 or cost > least * (1 + 1e-9):
