@@ -42,7 +42,7 @@ def map_sorted(
         return (start + bounds).tolist()
 
     hands = map_chunks(deal, len(keys), _NANOSECONDS_PER_KEY, _LEAST_BUCKET, calls_blas=False)
-    starts = [sum(hand[bucket] - hand[0] for hand in hands) for bucket in range(_MAX_BUCKETS + 1)]
+    starts = (np.sum(hands, axis=0) - sum(hand[0] for hand in hands)).tolist()
 
     def sort_bucket(bucket: int) -> Result:
         run = keys[starts[bucket] : starts[bucket + 1]]

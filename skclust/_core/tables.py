@@ -1,6 +1,6 @@
 """Picking and joining the rows of a table, dense or sparse."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -16,6 +16,24 @@ _SPREAD_ROWS = 15
 def dense_rows(X: Points, rows: Any) -> np.ndarray:
     """Return some rows as a dense array."""
     return X[rows].toarray() if sparse.issparse(X) else X[rows]
+
+
+def take_rows(X: Points, rows: np.ndarray) -> Points:
+    """Return ``X[rows]``, copied in the pool."""
+    if not isinstance(X, np.ndarray):
+        return X[rows]
+    out = np.empty((len(rows), X.shape[1]), X.dtype)
+
+    def copy(start: int, stop: int) -> None:
+        X.take(rows[start:stop], 0, out[start:stop], "clip")  # Checking would buffer the output.
+
+    map_chunks(copy, len(rows), 10 + X.shape[1], calls_blas=False)
+    return out
+
+
+def by_runs(function: Callable[[slice], np.ndarray], n_rows: int, nanoseconds: float) -> np.ndarray:
+    """Return ``function(slice(n_rows))`` from runs of rows in the pool, given one row's cost."""
+    return concatenate(map_chunks(lambda *run: function(slice(*run)), n_rows, nanoseconds))
 
 
 def values_per_row(X: Points) -> float:
@@ -44,11 +62,11 @@ def stack_rows(parts: Sequence[Points]) -> Points:
 
 
 def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """Join flat arrays of one dtype, in the pool. A lone array is not copied."""
+    """Stack arrays of one dtype, in the pool. A lone array is not copied."""
     if len(parts) == 1:
         return parts[0]
     bounds = [0, *accumulate(map(len, parts))]
-    out = np.empty(bounds[-1], parts[0].dtype)
+    out = np.empty((bounds[-1], *parts[0].shape[1:]), parts[0].dtype)
 
     def copy(start: int, stop: int) -> None:
         np.concatenate(parts[start:stop], out=out[bounds[start] : bounds[stop]])

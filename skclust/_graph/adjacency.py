@@ -292,7 +292,7 @@ def _search(graph: Graph, order: np.ndarray, components: np.ndarray) -> None:
             head += 1
             upcoming = starts[order[min(head + _NODES_AHEAD, tail - 1)]]
             simd.prefetch(neighbors, upcoming)
-            simd.prefetch(neighbors, upcoming + np.uint64(16))
+            simd.prefetch(neighbors, upcoming + np.uint64(16))  # The next cache line.
             for edge in range(starts[node], starts[node + 1]):
                 if components[neighbors[edge]] < 0:
                     order[tail], components[neighbors[edge]] = neighbors[edge], component

@@ -29,8 +29,7 @@ def undirected_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arr
     targets = indices.astype(np.int32, order="C").ravel()
 
     def build_rows(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        edges, rows = (np.empty(len(targets) + LANES, kind) for kind in (np.int64, np.int32))
-        edges = edges[: _find_arrivals(targets, start, stop, edges, rows)]
+        edges, rows = _arrivals(targets, start, stop, 2 * (stop - start) * n_neighbors)
         ends = np.zeros(stop - start + 1, np.int64)
         arrivals = np.zeros(len(edges) + 1, np.int32), np.zeros(len(edges) + 1)
         _sort_arrivals(edges, rows, weights.ravel(), n_neighbors, ends, *arrivals)
@@ -50,19 +49,30 @@ def undirected_graph(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_arr
     return sparse.csr_array((entries, columns, starts), (n_rows, n_rows))
 
 
+def _arrivals(
+    targets: np.ndarray, start: int, stop: int, room: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the edges that end in a run of rows, and those rows, counted from `start`."""
+    edges, rows = np.empty(room + LANES, np.int64), np.empty(room + LANES, np.int32)
+    count = _find_arrivals(targets, start, stop, edges, rows)
+    return (
+        (edges[:count], rows[:count]) if count <= room else _arrivals(targets, start, stop, count)
+    )
+
+
 @kernel
 def _find_arrivals(
     targets: np.ndarray, start: int, stop: int, edges: np.ndarray, rows: np.ndarray
 ) -> int:
-    """List the edges that end in a run of rows, and those rows from `start`. Return the count."""
+    """Count the arriving edges, and list them if there is room."""
     count = 0
     for at in range(0, len(targets), LANES):
         ends = simd.load_first(targets, at, LANES, len(targets) - at)
         arrives = (ends >= start) & (ends < stop)
         arrives &= simd.lane_numbers(LANES) < min(len(targets) - at, LANES)
-        picks = simd.true_lanes(arrives)
-        simd.store(edges, count, simd.convert(picks, np.int64) + at)
-        simd.store(rows, count, simd.permute(ends, picks) - start)
+        picks, place = simd.true_lanes(arrives), min(count, len(edges) - LANES)
+        simd.store(edges, place, simd.convert(picks, np.int64) + at)
+        simd.store(rows, place, simd.permute(ends, picks) - start)
         count += simd.count_true(arrives)
     return count
 

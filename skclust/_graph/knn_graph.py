@@ -13,6 +13,7 @@ from scipy import sparse
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel
 from skclust._core.neighbors import Neighbors, nearest_neighbors
+from skclust._core.tables import by_runs
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust._graph.directions import undirected_graph
@@ -174,14 +175,8 @@ def _scales_and_radii(lists: Neighbors) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's distance to its middle neighbour, and its mean distance to all."""
     tiny = np.sqrt(np.finfo(np.float64).tiny)  # Distinct rows can be at distance 0 by underflow.
     middles = lists.distances[:, (lists.distances.shape[1] - 1) // 2]
-    radii = _row_means(lambda rows: lists.distances[rows], *lists.distances.shape)
+    radii = by_runs(lambda rows: lists.distances[rows].mean(axis=1), *lists.distances.shape)
     return np.maximum(middles, tiny), np.maximum(radii, tiny)
-
-
-def _row_means(table: Callable[[slice], np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
-    """Return the mean of each row of a table that is made a run of rows at a time, in the pool."""
-    parts = map_chunks(lambda *run: table(slice(*run)).mean(axis=1), n_rows, 10 + n_columns)
-    return np.concatenate(parts)
 
 
 def _exponents(lists: Neighbors, scales: np.ndarray, rows: slice) -> np.ndarray:
@@ -199,7 +194,7 @@ def _compare_lists(indices: np.ndarray, rows: slice) -> tuple[np.ndarray, np.nda
 
 def _relative_density(radii: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Return the radius at the densest row within a few hops, over each row's own radius."""
-    smoothed = (radii + _row_means(lambda rows: radii[indices[rows]], *indices.shape)) / 2
+    smoothed = (radii + by_runs(lambda rows: radii[indices[rows]].mean(axis=1), *indices.shape)) / 2
     least = smoothed
     for _ in range(PEAK_HOPS):
         previous, least = least, np.empty_like(least)

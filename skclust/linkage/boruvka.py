@@ -27,6 +27,7 @@ from skclust.linkage.forest import (
     Components,
     Forest,
     drop_inner,
+    find_contenders,
     find_uncertain,
     grow_part,
     merge_components,
@@ -107,15 +108,20 @@ def _grow_locally(search: Search, forest: Forest, tick: Tick) -> tuple[Any, Any,
 def _offer(forest: Forest, batches: list[Candidates], state: Components) -> list[Candidates]:
     """Lower the least edges, and return the candidates that still join two components."""
 
-    def drop_chunk(start: int, stop: int) -> list[Candidates]:
-        return [_first(one, drop_inner(forest, one, len(one.keys))) for one in batches[start:stop]]
+    limits, sizes = state.costs.copy(), [len(batch.keys) for batch in batches]
 
-    cost = 6 * sum(len(batch.keys) for batch in batches) / max(len(batches), 1)
-    parts = map_chunks(drop_chunk, len(batches), cost, calls_blas=False)
-    kept = [batch for part in parts for batch in part if len(batch.keys)]
-    for batch in kept:
-        offer_candidates(forest, batch, len(batch.keys), state)
-    return kept
+    def sift(start: int, stop: int) -> tuple[Candidates, Candidates]:
+        batch = Candidates(*map(np.concatenate, zip(*batches[start:stop])))
+        kept = _first(batch, drop_inner(forest, batch, len(batch.keys)))
+        best = Candidates(*map(np.empty_like, kept))
+        return kept, _first(best, find_contenders(forest, kept, limits, best))
+
+    if not any(sizes):
+        return []
+    parts = map_chunks(sift, len(batches), 12 * sum(sizes) / len(sizes), calls_blas=False)
+    for _, best in parts:
+        offer_candidates(forest, best, len(best.keys), state)
+    return [kept for kept, _ in parts]
 
 
 def _search_again(

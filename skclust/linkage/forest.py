@@ -99,6 +99,25 @@ def drop_inner(forest: Forest, candidates: Candidates, count: int) -> int:
 
 
 @kernel
+def find_contenders(
+    forest: Forest, candidates: Candidates, limits: np.ndarray, out: Candidates
+) -> int:
+    """Copy the candidates that may be their components' least, and count them.
+
+    Threads lower ``limits`` together. An update that one misses only lets more candidates by.
+    """
+    points, keys, costs = candidates
+    count = np.uint64(0)
+    for at in range(np.uint64(len(points))):
+        own = np.uint64(forest.components[np.uint64(points[at] - forest.start)])
+        if costs[at] <= limits[own]:
+            out.points[count], out.keys[count] = points[at], keys[at]
+            out.costs[count] = limits[own] = costs[at]
+            count += np.uint64(1)
+    return int(np.int64(count))
+
+
+@kernel
 def offer_candidates(forest: Forest, candidates: Candidates, count: int, state: Components) -> None:
     """Lower the components' least edges."""
     points, keys, costs = candidates

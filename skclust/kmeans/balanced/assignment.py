@@ -14,6 +14,7 @@ import numpy as np
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.distances import Targets, squared_distances
+from skclust._core.tables import take_rows
 from skclust._core.threads import map_chunks
 from skclust._core.vectors import DOUBLE_LANES
 from skclust.kmeans.assign import center_drifts
@@ -26,7 +27,6 @@ from skclust.kmeans.balanced.transport import (
     move_weight,
     quotas_for,
 )
-from skclust.kmeans.seeding.coreset import take_rows
 
 THINNING = 8  # From the rows to a sample that estimates their prices or their centres.
 _SAFETY = 3  # Prices are expected to change by at most this many times their last change.

@@ -6,12 +6,11 @@ It is Lloyd's algorithm, with the assignment that costs least within the limits.
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.tables import dense_rows
+from skclust._core.tables import dense_rows, take_rows
 from skclust.kmeans.assign import assigned_distances
 from skclust.kmeans.balanced.assignment import THINNING, PricedAssignment
 from skclust.kmeans.lloyd import Clustering, Descent, HardStep, Settings, conclude, descend
 from skclust.kmeans.partition import Partition
-from skclust.kmeans.seeding.coreset import take_rows
 from skclust.kmeans.statistics import RunningStatistics, Statistics, origin_of
 
 _LEAST_SAMPLE = 256  # Rows for each cluster.

@@ -8,8 +8,8 @@ import numpy as np
 
 from skclust._core.blocks import Block
 from skclust._core.distinct import distinct_rows
+from skclust._core.tables import take_rows
 from skclust._core.validation import Points
-from skclust.kmeans.seeding.coreset import take_rows
 
 _MOST_UNITS = 1 << 44  # A fraction of so many, as a float64, still names one integer.
 _ROUNDING = 1e-13  # Values that differ by this fraction may be one value, computed in two ways.

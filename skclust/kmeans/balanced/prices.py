@@ -12,10 +12,10 @@ import numpy as np
 
 from skclust._core import tuning
 from skclust._core.distances import TILE_VALUES, squared_distances
+from skclust._core.tables import take_rows
 from skclust._core.validation import Points
 from skclust.kmeans.assign import assigned_distances
 from skclust.kmeans.balanced.transport import Quotas
-from skclust.kmeans.seeding.coreset import take_rows
 
 TIE = 1e-12  # Costs are tied if they differ by this fraction of the squared distances.
 _ILLEGIBLE = 1e11  # In squared distances between near rows. A larger price has too few digits.

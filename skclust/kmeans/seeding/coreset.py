@@ -15,7 +15,7 @@ from skclust._core import vectors as simd
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
 from skclust._core.memory import scratch
-from skclust._core.tables import stack_rows
+from skclust._core.tables import stack_rows, take_rows
 from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 from skclust.kmeans.seeding.ranking import Ranking, rank_rows
@@ -99,19 +99,6 @@ def centers_at(X: Points, rows: np.ndarray) -> np.ndarray:
         entries = slice(X.indptr[row], X.indptr[row + 1])
         center[X.indices[entries]] = X.data[entries]
     return centers
-
-
-def take_rows(X: Points, rows: np.ndarray) -> Points:
-    """Return ``X[rows]``, copied in the pool."""
-    if not isinstance(X, np.ndarray):
-        return X[rows]
-    out = np.empty((len(rows), X.shape[1]), X.dtype)
-
-    def copy(start: int, stop: int) -> None:
-        X.take(rows[start:stop], 0, out[start:stop], "clip")  # Checking would buffer the output.
-
-    map_chunks(copy, len(rows), 10 + X.shape[1], calls_blas=False)
-    return out
 
 
 def _select(

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from skclust._core.blocks import Block, Blocks
-from skclust._core.tables import largest_first
+from skclust._core.tables import largest_first, take_rows
 from skclust._core.threads import map_tasks
 from skclust.kmeans.assign import assigned_distances, nearest_centers
 from skclust.kmeans.lloyd import HardStep, Settings, descend, lloyd, unit_centers
 from skclust.kmeans.partition import Partition
 from skclust.kmeans.refine import refine
-from skclust.kmeans.seeding.coreset import Sampler, centers_at, take_rows
+from skclust.kmeans.seeding.coreset import Sampler, centers_at
 from skclust.kmeans.seeding.greedy import careful_seeds, greedy_seeds
 from skclust.kmeans.seeding.sensitivity import select_by_sensitivity
 from skclust.kmeans.statistics import Statistics, origin_of, sum_clusters

@@ -30,7 +30,9 @@ class Labelling(NamedTuple):
 
     def at(self, nodes: np.ndarray) -> "Labelling":
         """Return the labelling of other nodes, each of which follows one of these."""
-        return self._replace(labels=self.labels[nodes], embedding=self.embedding[nodes])
+        return self._replace(
+            labels=self.labels[nodes], embedding=self.embedding.take(nodes, axis=0)
+        )
 
 
 def best_labelling(graph: NodeGraph, recipe: Recipe, options: Options) -> Labelling:

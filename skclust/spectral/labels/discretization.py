@@ -9,6 +9,8 @@ from scipy import constants, linalg
 
 from skclust._core.blocks import Block, Blocks
 from skclust._core.compilation import kernel
+from skclust._core.tables import by_runs
+from skclust._core.threads import map_chunks
 from skclust._graph import approximation
 from skclust._graph.adjacency import Graph
 from skclust.kmeans.assign import nearest_centers
@@ -24,7 +26,7 @@ def kmeans_labels(
     refine: bool = False,
 ) -> np.ndarray:
     """Return the labels of weighted k-means, with no cluster empty if there are enough rows."""
-    rows = np.ascontiguousarray(rows / (np.abs(rows).max() or 1))
+    rows = _within_one(rows)
     chosen, chosen_weights = _sample(rows, weights / weights.max(), n_clusters)
     sample = Blocks(Block(rows[chosen], chosen_weights))
     result = best_of(sample, n_clusters, n_init=n_init, rng=rng, refine=refine)
@@ -37,11 +39,13 @@ def pivoted_labels(vectors: np.ndarray, masses: np.ndarray) -> np.ndarray:
     The pivots are nodes in nearly orthogonal directions, and each node joins the closest.
     """
     n_clusters = vectors.shape[1]
-    chosen, _ = _sample(vectors / np.abs(vectors).max(), masses / masses.max(), n_clusters)
+    chosen, _ = _sample(_within_one(vectors), masses / masses.max(), n_clusters)
     rows = vectors[chosen] * np.sqrt(masses[chosen])[:, None]
     pivots = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][:n_clusters]
     left, _, right = np.linalg.svd(rows[pivots].T)
-    return fill_empty(np.argmax(vectors @ (left @ right), axis=1), n_clusters)
+    axes, cost = left @ right, 5 + n_clusters * (1 + n_clusters / 30)
+    labels = by_runs(lambda run: np.argmax(vectors[run] @ axes, axis=1), len(vectors), cost)
+    return fill_empty(labels, n_clusters)
 
 
 def sweep_labels(graph: Graph, vector: np.ndarray) -> np.ndarray:
@@ -67,6 +71,13 @@ def fill_empty(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     return labels.astype(np.intp, copy=False)
 
 
+def _within_one(rows: np.ndarray) -> np.ndarray:
+    """Return a copy whose largest magnitude is 1, so that no square overflows or vanishes."""
+    n_rows, cost = len(rows), 5 + rows.shape[1]
+    largest = max(map_chunks(lambda start, stop: np.abs(rows[start:stop]).max(), n_rows, cost))
+    return by_runs(lambda run: np.divide(rows[run], largest or 1, order="C"), n_rows, cost)
+
+
 def _sample(
     rows: np.ndarray, weights: np.ndarray, n_clusters: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +88,8 @@ def _sample(
     size = approximation.SAMPLE_ROWS + approximation.SAMPLE_ROWS_PER_CLUSTER * n_clusters
     if len(rows) <= 2 * size:
         return np.arange(len(rows)), weights
-    energies = weights * np.einsum("ij,ij->i", rows, rows)
+    squares = by_runs(lambda run: np.einsum("ij,ij->i", rows[run], rows[run]), *rows.shape)
+    energies = weights * squares
     chances = (weights / weights.sum() + energies / (energies.sum() or 1)) / 2
     # One draw in each stratum, at golden-ratio offsets that no period in the rows can match.
     marks = (np.arange(size) + np.arange(1, size + 1) * constants.golden % 1) / size

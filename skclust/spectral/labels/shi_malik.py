@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from skclust._core.tables import by_runs
 from skclust._core.threads import single_threaded_blas
 from skclust._graph import approximation
 from skclust._graph.adjacency import LEAST_WEIGHT, Graph
@@ -48,7 +49,9 @@ def least_cut(
     order = spectrum.order
     # An isolated node was solved with a mass of 1, which must not count in a volume.
     graph = spectrum.graph._replace(masses=np.maximum(spectrum.degrees[order], LEAST_WEIGHT))
-    vectors = spectrum.eigenvectors[order, : n_clusters + 2]
+    vectors = by_runs(
+        lambda run: spectrum.eigenvectors[order[run], : n_clusters + 2], len(order), 20
+    )
     many = thorough and len(graph.weights) <= approximation.MANY_STARTS_EDGES
     if thorough and n_clusters == 2:
         starts = _thresholds(graph, spectrum.eigenvalues, vectors, many)
