@@ -32,7 +32,7 @@ def take_rows(X: Points, rows: np.ndarray) -> Points:
 
 
 def by_runs(function: Callable[[slice], np.ndarray], n_rows: int, nanoseconds: float) -> np.ndarray:
-    """Return ``function(slice(n_rows))`` from runs of rows in the pool, given one row's cost."""
+    """Call a function on runs of rows in the pool, and stack its results. The cost is a row's."""
     return concatenate(map_chunks(lambda *run: function(slice(*run)), n_rows, nanoseconds))
 
 

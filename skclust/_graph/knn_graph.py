@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skclust._core import vectors as simd
-from skclust._core.compilation import kernel
+from skclust._core.compilation import kernel, subkernel
 from skclust._core.neighbors import Neighbors, nearest_neighbors
 from skclust._core.tables import by_runs
 from skclust._core.threads import map_chunks
@@ -34,7 +34,8 @@ VALLEY_POWER = 6
 PEAK_HOPS = 5
 FEW_CLUSTERS = 3
 ORDINARY_EXPONENT = 2.0  # An edge this long, in squared local scales, is no sign of an outlier.
-_PREFETCHED_RANKS = 32  # Of the lists that the next row needs, which lie all over memory.
+_PREFETCHED_RANKS = 32
+_RANKS_PER_LINE = 8  # Of the processor's cache.
 
 
 def default_neighbor_count(n_rows: int, n_clusters: int = 2) -> int:
@@ -214,6 +215,14 @@ def _least_among_neighbors(
         out[row] = least
 
 
+@subkernel
+def _prefetch_list(indices: np.ndarray, row: int) -> None:
+    """Start loading the head of a list. Those of a row's neighbours lie all over memory."""
+    length = min(indices.shape[1], _PREFETCHED_RANKS)
+    for rank in range(0, length + _RANKS_PER_LINE - 1, _RANKS_PER_LINE):
+        simd.prefetch(indices, (row, rank))
+
+
 @kernel
 def _count_shared(
     indices: np.ndarray, start: int, marks: np.ndarray, n_shared: np.ndarray, is_mutual: np.ndarray
@@ -224,9 +233,7 @@ def _count_shared(
         row = start + at
         for rank in range(n_neighbors):
             marks[indices[row, rank]] = 1
-            upcoming = indices[min(row + 1, len(indices) - 1), rank]
-            for position in range(0, min(n_neighbors, _PREFETCHED_RANKS) + 7, 8):
-                simd.prefetch(indices, (upcoming, position))
+            _prefetch_list(indices, indices[min(row + 1, len(indices) - 1), rank])
         for rank in range(n_neighbors):
             other, count, lists_row = indices[row, rank], 1, False
             for position in range(n_neighbors):

@@ -27,7 +27,7 @@ from skclust.kmeans.statistics import kernel_weights
 _SIDE_BYTES = 4 * VECTOR_BYTES  # Rows are read in squares, four vectors to a side.
 _MAX_SIDE = _SIDE_BYTES // 4
 _SQUARE_VALUES, _BLOCK_VALUES = _MAX_SIDE * _MAX_SIDE, LANES * LANES
-_LINES = 3  # Clusters that share each load of a square.
+_LINES = 3  # Clusters that share each load of a square, in both steps.
 # Down to this fraction of the norms, an expanded cost keeps four digits in float32, ten in float64.
 _TRUSTED_FRACTION = {4: 1e-3, 8: 1e-5}
 _MAX_ROUNDING = 2.0**-11  # In units of T. It changes a responsibility by about this fraction.
@@ -53,7 +53,7 @@ def method(block: Block, query: Query) -> Callable[[int, int], np.ndarray]:
         lines = aligned_empty((height, side), X.dtype)
         buffer = aligned_zeros((2, n_clusters, side), float)
         lists = np.empty((height // _LINES, side + LANES), np.int32)
-        work = lines, buffer, np.zeros((2, height)), lists
+        work = lines, buffer, *np.zeros((2, height)), lists
         _add_rows(X, start, stop, *arguments, *work, sums)
         return sums
 
@@ -84,6 +84,7 @@ def _add_rows(
     lines: np.ndarray,
     buffer: np.ndarray,
     peaks: np.ndarray,
+    units: np.ndarray,
     lists: np.ndarray,
     sums: np.ndarray,
 ) -> None:
@@ -107,9 +108,9 @@ def _add_rows(
             spread = tile_spread(costs, factors[:, at:], partners, squared_gaps)
             sums[-1, -1] += simd.sum_lanes(spread * simd.load(scales, at, TILE))
         if not logs_only:
-            _scale_masses(factors, simd.load(scales, 0, side), peaks[0], lines, peaks[1], sums)
+            _scale_masses(factors, simd.load(scales, 0, side), peaks, lines, units, sums)
             _list_lanes(lines, lists)
-            _add_listed(X, first, stop, zeros[1], lines, peaks[1], lists, sums)
+            _add_listed(X, first, stop, zeros[1], lines, units, lists, sums)
 
 
 @subkernel
@@ -234,7 +235,10 @@ def _scale_masses(
 
 @subkernel
 def _list_lanes(masses: np.ndarray, lists: np.ndarray) -> None:
-    """List for each ``_LINES`` clusters the lanes in which any has mass, and last their number."""
+    """List for each ``_LINES`` clusters the lanes in which any has mass, and last their number.
+
+    Lines past the last cluster hold zeros, as their terms do.
+    """
     for group in range(len(lists)):
         count = 0
         for at in range(0, _side_of(masses), LANES):

@@ -224,9 +224,8 @@ def _average(state: _Grouping, members: np.ndarray, at: int) -> float:
 
 @subkernel
 def _refresh(state: _Grouping, cluster: int) -> None:
-    state.sizes[cluster] = _average(
-        state, state.members[: _list_members(state, cluster, state.members)], cluster
-    )
+    count = _list_members(state, cluster, state.members)
+    state.sizes[cluster] = _average(state, state.members[:count], cluster)
     state.has_changed[cluster] = True
 
 
