@@ -185,6 +185,11 @@ def scan_query_nanoseconds(n_rows: int, row_values: float, is_estimated: bool) -
 # Graph solvers
 
 
+def node_nanoseconds(n_nodes: int, n_edges: int) -> float:
+    """Estimate a pass over one node's edges. Reaching them costs as much as reading fifty."""
+    return 25 + n_edges / (2 * max(n_nodes, 1))
+
+
 @switch("given", "breadth_first")
 def node_order(n_nodes: int) -> str:
     """A graph that outgrows the cache is renumbered, so that neighbours are near in memory."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from skclust._core import tuning
 from skclust._core import vectors as simd
 from skclust._core.compilation import kernel, subkernel
 from skclust._core.memory import check_memory
@@ -38,7 +39,7 @@ class Graph(NamedTuple):
 
     def map_nodes(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Call ``function(graph, *arguments, start, stop)`` on runs of the nodes, in the pool."""
-        cost = 4 + 2 * len(self.weights) / max(self.n_nodes, 1)
+        cost = tuning.node_nanoseconds(self.n_nodes, len(self.weights))
         return map_chunks(
             lambda *run: function(self, *arguments, *run), self.n_nodes, cost, calls_blas=False
         )
@@ -130,7 +131,8 @@ def contract(graph: Graph, groups: np.ndarray, n_groups: int) -> Graph:
         _sum_edges(graph, groups, *members, np.zeros(n_groups), start, part)
         return _trimmed(part)
 
-    parts = map_chunks(contract_some, n_groups, len(graph.weights) / n_groups, calls_blas=False)
+    cost = tuning.node_nanoseconds(graph.n_nodes, len(graph.weights)) * graph.n_nodes / n_groups
+    parts = map_chunks(contract_some, n_groups, cost, calls_blas=False)
     if len(parts) == 1:
         return parts[0]
     sizes = np.concatenate([np.zeros(1, np.uint64), *(np.diff(part.starts) for part in parts)])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skclust._core import tuning
 from skclust._core.compilation import kernel
 from skclust._core.threads import reduce_chunks
 from skclust._graph.adjacency import LEAST_WEIGHT, Graph, stored_entries
@@ -51,7 +52,7 @@ def _totals(stored: tuple[np.ndarray, ...], labels: np.ndarray, n_clusters: int)
         _sum_cuts(*stored, labels, start, stop, totals[0], totals[1])
         return totals
 
-    cost = 2 + len(stored[-1]) / len(labels)
+    cost = tuning.node_nanoseconds(len(labels), len(stored[-1]))
     return reduce_chunks(sum_nodes, iadd, len(labels), cost, n_clusters, calls_blas=False)
 
 

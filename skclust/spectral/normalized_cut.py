@@ -18,7 +18,7 @@ from skclust._core.validation import Points, check_features, check_weights, refu
 from skclust._graph import approximation
 from skclust._graph.cut import ncut_value
 from skclust._graph.knn_graph import spread_over_copies
-from skclust._graph.precomputed import check_affinities, check_graph, without_loops
+from skclust._graph.precomputed import check_affinities, copy_network
 from skclust.spectral import extension
 from skclust.spectral.base import SpectralEstimator
 from skclust.spectral.graphs.gaussian import whole_gaussian_graph
@@ -236,7 +236,7 @@ class NormalizedCut(SpectralEstimator):
 
     def _fit_network(self, X: Any, sample_weight: Any, tick: Tick) -> GraphClustering:
         refuse_dask(self, X, "Compute the affinity matrix first.")
-        W = without_loops(check_graph(X, "NormalizedCut", may_be_directed=True))
+        W = copy_network(X, "NormalizedCut")
         check_features(self, X, W.shape[0], reset=True)
         weights = check_weights(1 if sample_weight is None else sample_weight, W.shape[0])
         if weights is None or not weights.any():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from skclust._core.compilation import kernel
 from skclust._core.memory import check_memory
 from skclust._graph.adjacency import Graph
 
@@ -33,13 +34,22 @@ def lapack_eigenpairs(graph: Graph, n_wanted: int) -> Eigenpairs:
 def symmetric_laplacian(graph: Graph) -> np.ndarray:
     """Return ``M^-1/2 L M^-1/2``."""
     check_memory(32 * graph.n_nodes**2, "Solving a dense graph", "Ask for fewer clusters.")
-    scales, laplacian = graph.masses**-0.5, graph.to_sparse().toarray()
-    laplacian.flat[:: graph.n_nodes + 1] -= graph.links
-    laplacian *= -scales[:, None]
-    laplacian *= scales
+    laplacian = np.zeros((graph.n_nodes, graph.n_nodes))
+    graph.map_nodes(_write_laplacian, graph.masses**-0.5, laplacian)
     return laplacian
 
 
 def from_symmetric(graph: Graph, values: np.ndarray, vectors: np.ndarray) -> Eigenpairs:
     """Turn eigenpairs of ``symmetric_laplacian`` into the graph's."""
     return Eigenpairs(np.maximum(values, 0), graph.masses[:, None] ** -0.5 * vectors)
+
+
+@kernel
+def _write_laplacian(
+    graph: Graph, scales: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    for node in range(start, stop):
+        out[node, node] = graph.links[node] * scales[node] * scales[node]
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            other = graph.neighbors[edge]
+            out[node, other] -= graph.weights[edge] * scales[node] * scales[other]

@@ -3,9 +3,12 @@
 Golub and Underwood (1977), "The block Lanczos method for computing eigenvalues".
 """
 
+from operator import iadd
+
 import numpy as np
 from scipy.linalg import lapack
 
+from skclust._core.threads import reduce_chunks
 from skclust._graph.eigen.dense import Eigenpairs
 
 _CHECKED_STEPS = (6, 9, 12, 16)
@@ -25,7 +28,7 @@ def lanczos_eigenpairs(matrix: np.ndarray, width: int, tolerances: np.ndarray) -
     checked = list(_CHECKED_STEPS)
     for step in range(1, n_steps + 1):
         size, new = step * width, slice((step - 1) * width, step * width)
-        basis[new], image = block, block @ matrix
+        basis[new], image = block, _product(block, matrix)
         projected[new, :size] = image @ basis[:size].T
         outside = image - projected[new, :size] @ basis[:size]
         if step in checked:
@@ -47,6 +50,12 @@ def lanczos_eigenpairs(matrix: np.ndarray, width: int, tolerances: np.ndarray) -
         block = _orthonormal(outside)
         block = _orthonormal(block - block @ basis[:size].T @ basis[:size])
     return None
+
+
+def _product(block: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return ``block @ matrix``, from runs of the matrix's rows in the pool."""
+    cost = len(matrix) * (8 + len(block)) / 48
+    return reduce_chunks(lambda a, b: block[:, a:b] @ matrix[a:b], iadd, len(matrix), cost, 64)
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
