@@ -5,15 +5,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
+from sklearn.datasets import make_blobs
 from sklearn.neighbors import kneighbors_graph
 from threadpoolctl import threadpool_limits
 
 from skclust._core import tuning
+from skclust._core.neighbors import nearest_neighbors
 from skclust._graph.adjacency import as_graph, breadth_first, contract, renumber
-from skclust._graph.eigen import laplacian_spectrum, multigrid
+from skclust._graph.eigen import connected, laplacian_spectrum, multigrid
 from skclust._graph.eigen.coarsening import aggregate_nodes, coarsen
 from skclust._graph.eigen.dense import lapack_eigenpairs
 from skclust._graph.eigen.multigrid import PANEL, Multigrid
+from skclust._graph.knn_graph import neighbor_graph
 
 LAPLACIANS = ["symmetric", "random_walk", "unnormalized"]
 
@@ -247,6 +250,17 @@ def test_bands_of_a_sweep_touch_only_the_bands_beside_them(monkeypatch):
     band_of = np.repeat(np.arange(len(bands)), [stop - start for start, stop in bands])
     assert len(bands) > 10
     assert np.abs(band_of[graph.sources()] - band_of[graph.neighbors]).max() == 1
+
+
+@pytest.mark.parametrize("laplacian", ["random_walk", "unnormalized"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_chebyshev_filter_reaches_ten_digits_in_float32(seed, laplacian, monkeypatch):
+    X = make_blobs(600, 10, centers=5, cluster_std=4, random_state=seed)[0]
+    W = neighbor_graph(nearest_neighbors(X, 20), is_low_dimensional=False)
+    exact = laplacian_spectrum(W, 5, laplacian=laplacian, tolerance=0).eigenvalues
+    monkeypatch.delattr(connected, "_multilevel_eigenpairs")  # No other solver may take over.
+    found = laplacian_spectrum(W, 5, laplacian=laplacian, n_rough=20).eigenvalues
+    assert_allclose(found[:5], exact, rtol=1e-10, atol=2e-13)
 
 
 @pytest.mark.parametrize("link", [1e-4, 1e-6, 1e-8])

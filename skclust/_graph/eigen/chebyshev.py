@@ -18,12 +18,14 @@ from skclust._core.threads import map_chunks, reduce_chunks
 from skclust._graph.adjacency import Graph
 from skclust._graph.eigen.dense import Eigenpairs, from_symmetric
 
-LEAST_TOLERANCE = 1e-6  # The block is float32, which halves the time.
+# The block is float32, which halves the time. An eigenvalue's error is the square of its vector's,
+# so a last step in float64 still reaches this.
+LEAST_TOLERANCE = 1e-10
 _LANES = 16
 # One filter magnifies by at most the exponential of this. More makes the block too dependent.
 _LOG_GAIN = 6.5
 _ROUNDING = 3e-8  # Of an eigenvalue in float32. Those that it spoils are found again in float64.
-_NOISE = 1e-14  # Rounding leaves a squared residual of at least this size.
+_NOISE, _MOST_NOISE = 1e-14, 5e-14  # Rounding leaves a squared residual between these.
 _FILTERS_AHEAD = 2  # Give up as soon as this many more filters would exceed the budget.
 _LEAST_ENTRY = 1e-20  # Smaller ones would lead to subnormal numbers, which are slow.
 
@@ -56,7 +58,7 @@ def chebyshev_eigenpairs(
         # An eigenvalue is off by its squared residual over its gap to those beyond the block.
         wanted, cutoff = values[:n_wanted], values[-1]
         errors, gaps = residuals[:n_wanted], cutoff - wanted
-        if np.all(errors / tolerances <= np.maximum(wanted, cutoff / 100) * gaps):
+        if np.all((errors - _MOST_NOISE) / tolerances <= np.maximum(wanted, cutoff / 100) * gaps):
             # Tiny eigenvalues need smaller errors, for which only their own vectors are filtered.
             excess = errors / np.maximum(
                 tolerances * np.maximum(wanted * gaps, _LEAST_ENTRY), _NOISE
