@@ -1,5 +1,6 @@
 """Exact nearest neighbours, by the method that suits the rows."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from skclust._core.validation import Points, as_points
 Search = TreeSearch | ScanSearch
 
 _MAX_DENSE_GROWTH = 64  # Sparse rows are never made dense at more values than this for each entry.
+_NANOSECONDS_PER_NEIGHBOR = 40  # To keep a list in order.
 
 
 class Neighbors(NamedTuple):
@@ -136,8 +138,9 @@ def _search_all(
         convert(found.costs)
         _scatter(found, rows, result)
 
-    cost = search.nanoseconds_per_query + 10 * k
-    map_chunks(search_chunk, n_queries, cost, search.least_queries)
+    cost = search.nanoseconds_per_query + _NANOSECONDS_PER_NEIGHBOR * k
+    least = search.least_queries * search.nanoseconds_per_query / cost  # For chunks as long.
+    map_chunks(search_chunk, n_queries, cost, math.ceil(least))
 
 
 @kernel
