@@ -1,5 +1,6 @@
 """Search dense rows through a k-d tree."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from skclust._core.neighbors.packets import PACKET, Scan, search_packets
 from skclust._core.neighbors.tree import LEAF_SIZE, RIGHT, START, STOP, build_tree, sort_into_leaves
 from skclust._core.progress import Tick, no_tick
 from skclust._core.tables import dense_rows
+from skclust._core.threads import map_chunks
 from skclust._core.validation import Points
 
 _LEAST_NANOSECONDS = 600_000  # Shorter chunks spend much of their time in Python.
@@ -44,7 +46,9 @@ class TreeSearch:
         """Give each position a group. Queries find no point of their own group."""
         self._groups = groups
         if self.tree:
-            _find_node_groups(self.tree.nodes, groups, self._node_groups)
+            of_leaves = partial(_find_leaf_groups, self.tree.nodes, groups, self._node_groups)
+            map_chunks(of_leaves, len(self._node_groups), LEAF_SIZE / 3, calls_blas=False)
+            _find_parent_groups(self.tree.nodes, self._node_groups)
 
     def arrange(self, queries: Points) -> np.ndarray:
         """Return the order in which these queries are searched fastest."""
@@ -91,14 +95,22 @@ class TreeSearch:
 
 
 @kernel
-def _find_node_groups(nodes: np.ndarray, groups: np.ndarray, node_groups: np.ndarray) -> None:
+def _find_leaf_groups(
+    nodes: np.ndarray, groups: np.ndarray, node_groups: np.ndarray, start: int, stop: int
+) -> None:
+    for node in range(start, stop):
+        if nodes[node, RIGHT]:
+            continue
+        group, differs = groups[nodes[node, START]], 0
+        for at in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
+            differs |= group ^ groups[at]
+        node_groups[node] = MIXED_GROUPS if differs else group
+
+
+@kernel
+def _find_parent_groups(nodes: np.ndarray, node_groups: np.ndarray) -> None:
     for node in range(len(nodes) - 1, -1, -1):
         right = nodes[node, RIGHT]
         if right:
             group = node_groups[node + 1]
-            differs = group ^ node_groups[right]
-        else:
-            group, differs = groups[nodes[node, START]], 0
-            for at in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
-                differs |= group ^ groups[at]
-        node_groups[node] = MIXED_GROUPS if differs else group
+            node_groups[node] = group if group == node_groups[right] else MIXED_GROUPS
