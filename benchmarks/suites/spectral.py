@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.cluster import SpectralClustering
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -54,6 +54,8 @@ def cases() -> Iterator[Case]:
         ("MNIST, 10,000 x 784", datasets.mnist, ("amg", "lobpcg")),
         ("letter, 20,000 x 16", datasets.letter, ("amg", "lobpcg")),
         ("moons, 2,000 points", partial(_shape, "moons", 2000), ("amg", "arpack")),
+        ("touching blobs, 400 x 2", partial(_touching, 400, 2), ("amg", "arpack")),
+        ("touching blobs, 4,000 x 3", partial(_touching, 4000, 3), ("amg", "arpack")),
     ):
         peers = {f"scikit-learn {solver}": partial(_their_neighbors, solver) for solver in solvers}
         yield Case("NormalizedCut on neighbours", name, load, _cut, peers, quality=ARI)
@@ -86,6 +88,10 @@ ARI = Quality("ARI", _ari)
 def _shape(shape: str, n_rows: int) -> Labelled:
     make = make_moons if shape == "moons" else partial(make_circles, factor=0.5)
     return Labelled(*make(n_rows, noise=0.05, random_state=0))
+
+
+def _touching(n_rows: int, n_features: int) -> Labelled:
+    return Labelled(*make_blobs(n_rows, n_features, centers=5, cluster_std=2, random_state=2))
 
 
 def _head(data: Labelled, n_rows: int) -> Labelled:

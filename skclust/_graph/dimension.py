@@ -14,6 +14,7 @@ from skclust._graph.samples import probes
 
 MAX_FLAT_AXES = 3  # Rows that fill no more axes than this are low-dimensional,
 MAX_CURVED_DIMENSION = 2.4  # and so are curves and sheets that wind through any number.
+THIN_DIMENSION = 1.9  # Far enough under 2 that the noisy estimate on a sheet seldom is.
 _FAINT_VARIANCE = 0.01
 _COARSE_ROWS = 500  # Between so few rows, faint noise across a curve no longer shows.
 
@@ -29,6 +30,12 @@ def is_low_dimensional(points: Points, lists: Neighbors) -> bool:
     if len(sample) < n_points and dimension >= MAX_CURVED_DIMENSION:
         dimension = intrinsic_dimension(neighbor_lists(points[sample], DEFAULT_NEIGHBORS).distances)
     return dimension < MAX_CURVED_DIMENSION
+
+
+def has_thin_cluster(lists: Neighbors, labels: np.ndarray) -> bool:
+    """Say whether some cluster is narrower than its lists reach, so that they fill no sheet."""
+    clusters = (lists.distances[labels == label] for label in np.unique(labels))
+    return any(intrinsic_dimension(distances) < THIN_DIMENSION for distances in clusters)
 
 
 def intrinsic_dimension(distances: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from skclust._core.progress import Tick
 from skclust._core.public import warn
 from skclust._graph import approximation
 from skclust._graph.cut import ncut_value
+from skclust._graph.dimension import has_thin_cluster
 from skclust._graph.score import ScoreGraph, clarity
 from skclust.spectral.extension import lift
 from skclust.spectral.graphs.gaussian_forms import GaussianGraphs
@@ -56,7 +57,7 @@ def fit_graph(
 
 
 def best_neighbor_fit(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
-    """Cluster the neighbour graph. A small one whose cut is in doubt is tried with fewer."""
+    """Cluster the neighbour graph. Thin clusters whose cut is in doubt are tried with fewer."""
     k, longest = options.n_clusters, min(options.n_neighbors or 0, len(nodes.masses) - 1)
     near = search_neighborhoods(nodes, longest, k, tick)
     recipe, n_nodes = points_recipe(options, near.is_low_dimensional), len(near.masses)
@@ -74,10 +75,13 @@ def best_neighbor_fit(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:
     usual = min(longest or near.usual_count(k), n_nodes - 1)
     fit = attempt(usual)
     may_be_thin = near.is_low_dimensional and n_nodes <= approximation.MAX_SMALL_NODES
-    if longest or usual <= FEW_NEIGHBORS or not (may_be_thin and clarity_of(fit) + CLEARER_BY < 1):
+    if longest or usual <= FEW_NEIGHBORS or not may_be_thin:
+        return fit
+    to_beat = clarity_of(fit) + CLEARER_BY
+    if to_beat >= 1 or not has_thin_cluster(near.lists, fit.graph_labels):
         return fit
     thin = attempt(FEW_NEIGHBORS)
-    return thin if clarity_of(thin) > clarity_of(fit) + CLEARER_BY else fit
+    return thin if clarity_of(thin) > to_beat else fit
 
 
 def best_gaussian_fit(nodes: Nodes, options: Options, tick: Tick) -> GraphFit:

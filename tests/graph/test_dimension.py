@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs, make_moons
 
 from skclust._core.neighbors import nearest_neighbors
-from skclust._graph.dimension import intrinsic_dimension, is_low_dimensional
+from skclust._graph.dimension import has_thin_cluster, intrinsic_dimension, is_low_dimensional
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -44,3 +44,12 @@ def test_gaps_and_outliers_do_not_lower_the_dimension(seed):
     tiny_clusters, _ = make_blobs(300, 50, centers=30, cluster_std=0.2, random_state=seed)
     assert not is_low(tiny_clusters)
     assert not is_low(np.vstack([subspace(8, seed), np.full(12, 1e6)]))
+
+
+@seeds
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_only_a_curve_is_thin_even_beside_a_larger_sheet(dimension, seed):
+    labels = np.repeat([0, 1], [1000, 600])
+    X = np.random.default_rng(seed).normal(size=(len(labels), 3))
+    X[labels == 0, 2:], X[labels == 1, dimension:] = 20, 0
+    assert has_thin_cluster(nearest_neighbors(X, 20), labels) == (dimension == 1)

@@ -69,6 +69,14 @@ def test_thinly_sampled_rings_get_few_neighbors():
     assert adjusted_rand_score(y, model.labels_) == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_thinly_sampled_rings_are_found_beside_a_blob_with_most_rows(seed):
+    rings, y = make_circles(160, noise=0.03, factor=0.6, random_state=seed)
+    X = np.vstack([rings, np.random.default_rng(seed).normal(6, 0.5, (500, 2))])
+    labels = NormalizedCut(3, random_state=0).fit_predict(X)
+    assert adjusted_rand_score(np.append(y, [2] * 500), labels) == 1
+
+
 def test_thin_spirals_beside_a_stray_row():
     turn = np.linspace(1, 8, 100)
     arms = [(turn + 1) * np.exp(1j * (turn + 2 * np.pi * arm / 3)) for arm in range(3)]
