@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.cluster import SpectralClustering
-from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.datasets import load_iris, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.preprocessing import scale
 
 import skclust
 from benchmarks import datasets
@@ -54,6 +55,8 @@ def cases() -> Iterator[Case]:
         ("MNIST, 10,000 x 784", datasets.mnist, ("amg", "lobpcg")),
         ("letter, 20,000 x 16", datasets.letter, ("amg", "lobpcg")),
         ("moons, 2,000 points", partial(_shape, "moons", 2000), ("amg", "arpack")),
+        ("Iris, standardised", _iris, ("amg", "arpack")),
+        ("noisy moons, 300 points", partial(_shape, "moons", 300, 0.1), ("amg", "arpack")),
         ("touching blobs, 400 x 2", partial(_touching, 400, 2), ("amg", "arpack")),
         ("touching blobs, 4,000 x 3", partial(_touching, 4000, 3), ("amg", "arpack")),
     ):
@@ -85,9 +88,14 @@ def _ari(data: Labelled, labels: np.ndarray) -> float:
 ARI = Quality("ARI", _ari)
 
 
-def _shape(shape: str, n_rows: int) -> Labelled:
+def _shape(shape: str, n_rows: int, noise: float = 0.05) -> Labelled:
     make = make_moons if shape == "moons" else partial(make_circles, factor=0.5)
-    return Labelled(*make(n_rows, noise=0.05, random_state=0))
+    return Labelled(*make(n_rows, noise=noise, random_state=0))
+
+
+def _iris() -> Labelled:
+    X, y = load_iris(return_X_y=True)
+    return Labelled(scale(X), y)
 
 
 def _touching(n_rows: int, n_features: int) -> Labelled:
