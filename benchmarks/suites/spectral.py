@@ -60,7 +60,11 @@ def cases() -> Iterator[Case]:
         ("touching blobs, 400 x 2", partial(_touching, 400, 2), ("amg", "arpack")),
         ("touching blobs, 4,000 x 3", partial(_touching, 4000, 3), ("amg", "arpack")),
     ):
-        peers = {f"scikit-learn {solver}": partial(_their_neighbors, solver) for solver in solvers}
+        peers = {
+            f"scikit-learn {solver}, n_jobs={n_jobs}": partial(_their_neighbors, solver, n_jobs)
+            for solver in solvers
+            for n_jobs in (1, -1)  # Starting threads takes longer than a small search.
+        }
         yield Case("NormalizedCut on neighbours", name, load, _cut, peers, quality=ARI)
     yield Case(
         "Many clusters, against our own simpler fit",
@@ -135,8 +139,8 @@ def _their_kernel(data: Labelled, sigma: float = SIGMA) -> np.ndarray:
     return _their_labels(data, gamma=0.5 / sigma**2, eigen_solver="lobpcg")
 
 
-def _their_neighbors(solver: str, data: Labelled) -> np.ndarray:
-    return _their_labels(data, affinity="nearest_neighbors", eigen_solver=solver, n_jobs=-1)
+def _their_neighbors(solver: str, n_jobs: int, data: Labelled) -> np.ndarray:
+    return _their_labels(data, affinity="nearest_neighbors", eigen_solver=solver, n_jobs=n_jobs)
 
 
 def _their_fifty_fits(data: Labelled) -> np.ndarray:
